@@ -1,0 +1,69 @@
+// Package builder renders conditions as SQL: one renderer, and a small Dialect for each database.
+package builder
+
+import "lasso/query"
+
+// Source maps a dataset onto warehouse tables.
+type Source struct {
+	Schema   *query.Schema
+	Profiles Table
+	Events   map[string]Table // by event name; one for each event of the schema
+	Links    map[string]Table // by relation name; one for each relation of the schema
+}
+
+// Table maps profiles, events or links onto one table. The catalogue stores it as JSON, so its
+// JSON names are a stored format.
+type Table struct {
+	Database string `json:"database,omitempty"` // empty: the connection's own
+	Name     string `json:"name"`
+
+	ID   Column `json:"id"`            // the profile's id; in a link table, the `from` end
+	To   Column `json:"to,omitzero"`   // links only
+	Time Column `json:"time,omitzero"` // events only
+	// Columns is keyed by tag or property. A tag of the schema that is not here is missing in every row.
+	Columns map[string]Column `json:"columns,omitempty"`
+
+	// Managed marks a table that Lasso wrote: it never changes, profile ids are unique, and each
+	// value is canonical and stands once in a list. An attached table promises none of this.
+	Managed bool `json:"managed,omitempty"`
+	// Filter keeps the rows whose columns equal the given text: a pinned partition, or one event
+	// name in a table of many.
+	Filter []Equality `json:"filter,omitempty"`
+	// Latest names the column whose greatest value picks a profile's row among several.
+	Latest string `json:"latest,omitempty"`
+	// Final reads a ClickHouse ReplacingMergeTree as if it were fully merged.
+	Final bool `json:"final,omitempty"`
+	// Distributed marks a ClickHouse table that spans shards.
+	Distributed bool `json:"distributed,omitempty"`
+}
+
+// Equality is the test that a column holds a value, given as text whatever the column's type.
+type Equality struct {
+	Column Column `json:"column"`
+	Value  string `json:"value"`
+}
+
+// Shape is how a column holds a tag's items.
+type Shape string
+
+// The shapes. Every one but Plain holds a multi tag.
+const (
+	Plain    Shape = ""         // one value, perhaps NULL
+	Array    Shape = "array"    // values of weight 1
+	Structs  Shape = "structs"  // an array of structs with fields Value and, optionally, Weight
+	Parallel Shape = "parallel" // an array of values, and a second column Weight of their weights
+	Map      Shape = "map"      // values as keys, weights as their entries
+)
+
+// Column maps one tag onto the warehouse. In an attached table NULL, "", NaN and infinities are not
+// items, a NULL weight is 1, and a value that stands twice in a row is one item of the higher weight.
+type Column struct {
+	Name   string `json:"name"`
+	Shape  Shape  `json:"shape,omitempty"`
+	Value  string `json:"value,omitempty"`  // Structs: the value's field
+	Weight string `json:"weight,omitempty"` // Structs: the weight's field. Parallel: the weights' column.
+	// Native and WeightNative are the warehouse's own types of one value and of one weight, such as
+	// Nullable(Date) or DECIMAL(9,2). The dialect converts from them.
+	Native       string `json:"native,omitempty"`
+	WeightNative string `json:"weight_native,omitempty"`
+}

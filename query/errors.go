@@ -1,0 +1,69 @@
+package query
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// Code is the stable, machine-readable cause of an Error.
+type Code string
+
+// The causes for which a request is refused.
+const (
+	CodeInvalidJSON     Code = "invalid_json"
+	CodeInvalidNode     Code = "invalid_node"
+	CodeInvalidValue    Code = "invalid_value"
+	CodeMissingField    Code = "missing_field"
+	CodeUnknownField    Code = "unknown_field"
+	CodeUnknownOperator Code = "unknown_operator"
+	CodeUnknownTag      Code = "unknown_tag"
+	CodeUnknownEvent    Code = "unknown_event"
+	CodeUnknownRelation Code = "unknown_relation"
+	CodeTooLarge        Code = "too_large"
+)
+
+// Error refuses a request and points at the part that is wrong.
+type Error struct {
+	Code    Code
+	Pointer string // RFC 6901, into the request
+	Detail  string
+}
+
+func (e *Error) Error() string {
+	if e.Pointer == "" {
+		return e.Detail
+	}
+	return e.Pointer + ": " + e.Detail
+}
+
+const excerptRunes = 80
+
+// Excerpt quotes a user's text for a message, cut to a readable length.
+func Excerpt(text string) string {
+	if utf8.RuneCountInString(text) > excerptRunes {
+		return fmt.Sprintf("%.*q…", excerptRunes, text)
+	}
+	return strconv.Quote(text)
+}
+
+// Suggest returns `; did you mean "x"?` for the known name nearest to a misspelt one, or "" when
+// there are no names.
+func Suggest(misspelt string, known []string) string {
+	// The distance costs the product of the lengths, so only the start of a long name counts.
+	fold := func(name string) string { return strings.ToLower(fmt.Sprintf("%.*s", excerptRunes, name)) }
+	misspelt = fold(misspelt)
+	best, least := "", -1
+	for _, name := range known {
+		if distance := levenshtein.ComputeDistance(misspelt, fold(name)); least < 0 || distance < least {
+			best, least = name, distance
+		}
+	}
+	if least < 0 {
+		return ""
+	}
+	return fmt.Sprintf("; did you mean %s?", Excerpt(best))
+}

@@ -1,0 +1,126 @@
+package query
+
+import "math/big"
+
+// Node is a checked condition. The parser lowers the whole language to the few types below, so an
+// engine implements these and nothing else. Nodes are immutable. Logic is two-valued.
+type Node interface{ node() }
+
+// And holds when all of its one or more children do.
+type And []Node
+
+// Or holds when any of its one or more children does.
+type Or []Node
+
+// Not is the complement of its child among all rows.
+type Not struct{ Child Node }
+
+// Const holds for every row or for none.
+type Const bool
+
+// Match holds when some item of the tag has a value in the set and a weight in the range. It is
+// false on a missing tag. Its set and its range may be empty until the optimizer has run.
+type Match struct {
+	Tag    string
+	Set    ValueSet
+	Weight Range // Number keys; AnyWeight if the condition is silent. A plain tag's item weighs 1.
+}
+
+// ValueSet is a union of values of one type.
+type ValueSet struct {
+	All        bool     // every value; the other fields are then empty
+	Values     []Value  // ascending, distinct
+	Ranges     []Range  // ordered types only: ascending, disjoint, none empty
+	Prefixes   []string // String only: plain text, none empty
+	Substrings []string // String only: plain text, none empty
+}
+
+// IDs holds for the listed profiles. The list is ascending, distinct and not empty.
+type IDs []ID
+
+// Buckets is the number of buckets that profiles hash into.
+const Buckets = 10_000
+
+// Bucket holds when BucketOf the salt and the id is from Lo to Hi, both included.
+type Bucket struct {
+	Salt   string
+	Lo, Hi int // 0 <= Lo <= Hi < Buckets
+}
+
+// Event holds when the profile's events that have the name, fall in Time and pass Where number
+// within Count and add up to within every Sum. With no such event, count and sums are 0.
+type Event struct {
+	Name  string
+	Where Node  // over the event's properties: groups, Const and Match only; never nil
+	Time  Range // Timestamp keys
+	Count Range // Integer keys
+	Sums  []Sum
+}
+
+// Sum bounds the total of a plain Integer or Number property. An event without it adds nothing.
+// Totals are exact integers of units, so that no engine's order of addition can change an answer:
+// an Integer is its own unit, and a Number counts as SumUnits of it.
+type Sum struct {
+	Property string
+	Lo, Hi   *big.Int // in units, included, within ±10^37; nil leaves that end open
+}
+
+// Sequence holds when the profile has an event for each step, at strictly increasing times that
+// all fall in Time, the last at most Within milliseconds after the first.
+type Sequence struct {
+	Steps  []Step // 1 to MaxSteps
+	Within int64  // 0 to NoLimit
+	Time   Range  // Timestamp keys
+}
+
+// NoLimit is a Within that no two timestamps exceed.
+const NoLimit = (lastDay + 1 - firstDay) * MillisPerDay
+
+// Step is one event of a Sequence.
+type Step struct {
+	Name  string
+	Where Node // as in Event
+}
+
+// End is one of a link's two id columns.
+type End string
+
+// The ends of a link.
+const (
+	From End = "from"
+	To   End = "to"
+)
+
+// Other is the opposite end.
+func (e End) Other() End {
+	if e == From {
+		return To
+	}
+	return From
+}
+
+// Join is a semi-join of profiles with links. It holds when a link passes Where and, for some end
+// in On, has this profile at that end and an existing profile that passes Target at the other.
+// With two ends the join condition is `link.from = id OR link.to = id`.
+type Join struct {
+	Relation string
+	On       []End // the equalities `link.<end> = id`, joined by OR; one or two
+	Where    Node  // over the link's properties, as in Event
+	Target   Node  // over profiles; never nil
+}
+
+// Union holds for the profiles of any of its joins, which SQL computes as one UNION of id sets.
+// The optimizer makes it from a Join with OR, so each branch has a single equality.
+type Union []Join
+
+func (And) node()      {}
+func (Or) node()       {}
+func (Not) node()      {}
+func (Const) node()    {}
+func (Match) node()    {}
+func (IDs) node()      {}
+func (Bucket) node()   {}
+func (Event) node()    {}
+func (Sequence) node() {}
+func (Join) node()     {}
+func (Union) node()    {}

@@ -1,0 +1,95 @@
+package query
+
+import (
+	"slices"
+	"strings"
+)
+
+// Empty reports whether the set holds no value.
+func (s ValueSet) Empty() bool {
+	return !s.All && len(s.Values)+len(s.Ranges)+len(s.Prefixes)+len(s.Substrings) == 0
+}
+
+// Contains reports whether the set holds v.
+func (s ValueSet) Contains(v Value) bool {
+	if _, listed := slices.BinarySearchFunc(s.Values, v, Value.Compare); listed || s.All {
+		return true
+	}
+	next, _ := slices.BinarySearchFunc(s.Ranges, v, func(r Range, v Value) int { return r.Hi.Compare(v) })
+	return next < len(s.Ranges) && s.Ranges[next].Contains(v) ||
+		slices.ContainsFunc(s.Prefixes, func(prefix string) bool { return strings.HasPrefix(v.Text, prefix) }) ||
+		slices.ContainsFunc(s.Substrings, func(part string) bool { return strings.Contains(v.Text, part) })
+}
+
+// UnionOf returns the values in any of the sets, in canonical form. Their lists may be in any order.
+func UnionOf(sets ...ValueSet) ValueSet {
+	var union ValueSet
+	var values []Value
+	var ranges []Range
+	for _, set := range sets {
+		if set.All {
+			return ValueSet{All: true}
+		}
+		values = append(values, set.Values...)
+		ranges = append(ranges, set.Ranges...)
+		union.Prefixes = append(union.Prefixes, set.Prefixes...)
+		union.Substrings = append(union.Substrings, set.Substrings...)
+	}
+	slices.Sort(union.Prefixes)
+	slices.Sort(union.Substrings)
+	union.Prefixes, union.Substrings = slices.Compact(union.Prefixes), slices.Compact(union.Substrings)
+
+	for _, r := range mergeOverlaps(ranges) {
+		if r.Lo == r.Hi {
+			values = append(values, r.Lo)
+		} else {
+			union.Ranges = append(union.Ranges, r)
+		}
+	}
+	slices.SortFunc(values, Value.Compare)
+	if values = slices.DeleteFunc(slices.Compact(values), ValueSet{Ranges: union.Ranges}.Contains); len(values) > 0 {
+		union.Values = values
+	}
+	return union
+}
+
+func mergeOverlaps(ranges []Range) []Range {
+	ranges = slices.DeleteFunc(ranges, Range.Empty)
+	slices.SortFunc(ranges, func(a, b Range) int { return a.Lo.Compare(b.Lo) })
+	var merged []Range
+	for _, r := range ranges {
+		switch last := len(merged) - 1; {
+		case last < 0 || merged[last].Hi.Compare(r.Lo) < 0:
+			merged = append(merged, r)
+		case merged[last].Hi.Compare(r.Hi) < 0:
+			merged[last].Hi = r.Hi
+		}
+	}
+	return merged
+}
+
+// Intersect returns the values in both sets, or false when a ValueSet cannot express them.
+func (s ValueSet) Intersect(other ValueSet) (ValueSet, bool) {
+	patterned := func(set ValueSet) bool { return len(set.Prefixes)+len(set.Substrings) > 0 }
+	switch {
+	case s.All:
+		return other, true
+	case other.All:
+		return s, true
+	case patterned(s) && patterned(other):
+		return ValueSet{}, false
+	}
+	var both ValueSet
+	both.Values = slices.DeleteFunc(slices.Concat(s.Values, other.Values), func(v Value) bool {
+		return !s.Contains(v) || !other.Contains(v)
+	})
+	for a, b := s.Ranges, other.Ranges; len(a) > 0 && len(b) > 0; {
+		both.Ranges = append(both.Ranges, a[0].Intersect(b[0]))
+		if a[0].Hi.Compare(b[0].Hi) < 0 {
+			a = a[1:]
+		} else {
+			b = b[1:]
+		}
+	}
+	return UnionOf(both), true
+}

@@ -1,0 +1,102 @@
+package storage
+
+import "lasso/query"
+
+// IDs is a list of ids: Numbers in a dataset of integer ids, Texts in one of strings.
+type IDs struct {
+	Numbers []uint64
+	Texts   []string
+}
+
+// Len is the number of ids.
+func (ids IDs) Len() int { return len(ids.Numbers) + len(ids.Texts) }
+
+// At returns the i-th id.
+func (ids IDs) At(i int) query.ID {
+	if len(ids.Texts) > 0 {
+		return query.ID{Text: ids.Texts[i]}
+	}
+	return query.ID{Number: ids.Numbers[i]}
+}
+
+// Append adds an id.
+func (ids *IDs) Append(id query.ID) {
+	if id.Text != "" {
+		ids.Texts = append(ids.Texts, id.Text)
+	} else {
+		ids.Numbers = append(ids.Numbers, id.Number)
+	}
+}
+
+// Reset empties the list and keeps its memory.
+func (ids *IDs) Reset() { ids.Numbers, ids.Texts = ids.Numbers[:0], ids.Texts[:0] }
+
+// Batch holds rows column by column. It is how data moves from files to the warehouse and from the
+// warehouse to the index. Its slices may be reused by the producer; its strings never change.
+type Batch struct {
+	IDs   IDs     // one for each row: the profile, or a link's `from` end
+	To    IDs     // links only
+	Times []int64 // events only: milliseconds
+	// Columns is keyed by tag or property. One that is absent is missing in every row.
+	Columns map[string]*Column
+}
+
+// Len is the number of rows.
+func (b *Batch) Len() int { return b.IDs.Len() }
+
+// Column holds one tag's items for the rows of a batch. A row has a value at most once, in no
+// particular order, and a plain tag's row has at most one.
+type Column struct {
+	// Ends has one entry for each row: its items are those from the previous row's end to its own.
+	Ends []uint32
+	// Keys holds each item's query.Value.Key, for types that are not textual.
+	Keys []int64
+	// Codes holds each item's place in Texts, for textual types. Texts holds query.Value.Text; it
+	// may repeat entries or hold unused ones, and differs from batch to batch.
+	Codes []uint32
+	Texts []string
+	// Weights holds each item's weight, for multi tags.
+	Weights []float64
+}
+
+// Span returns the half-open range of a row's items.
+func (c *Column) Span(row int) (first, end int) {
+	if row > 0 {
+		first = int(c.Ends[row-1])
+	}
+	return first, int(c.Ends[row])
+}
+
+// Item returns the i-th item of the column.
+func (c *Column) Item(i int) query.Item {
+	item := query.Item{Weight: 1}
+	if len(c.Codes) > 0 {
+		item.Value.Text = c.Texts[c.Codes[i]]
+	} else {
+		item.Value.Key = c.Keys[i]
+	}
+	if len(c.Weights) > 0 {
+		item.Weight = c.Weights[i]
+	}
+	return item
+}
+
+// AppendRow adds a row of distinct items. It suits small data: hot paths fill the slices directly.
+func (c *Column) AppendRow(tag query.Tag, items []query.Item) {
+	for _, item := range items {
+		if tag.Type.Textual() {
+			c.Codes, c.Texts = append(c.Codes, uint32(len(c.Texts))), append(c.Texts, item.Value.Text)
+		} else {
+			c.Keys = append(c.Keys, item.Value.Key)
+		}
+		if tag.Multi {
+			c.Weights = append(c.Weights, item.Weight)
+		}
+	}
+	c.Ends = append(c.Ends, uint32(len(c.Keys)+len(c.Codes)))
+}
+
+// Reset empties the column and keeps its memory.
+func (c *Column) Reset() {
+	*c = Column{Ends: c.Ends[:0], Keys: c.Keys[:0], Codes: c.Codes[:0], Texts: c.Texts[:0], Weights: c.Weights[:0]}
+}
