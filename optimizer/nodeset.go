@@ -1,0 +1,66 @@
+package optimizer
+
+import (
+	"hash/maphash"
+	"reflect"
+	"slices"
+
+	"lasso/query"
+)
+
+// nodeSet finds structurally equal nodes in time linear in their size.
+type nodeSet struct {
+	nodes  []query.Node // distinct, in the order given
+	byHash map[uint64][]query.Node
+}
+
+func newNodeSet(nodes []query.Node) nodeSet {
+	set := nodeSet{nodes: make([]query.Node, 0, len(nodes)), byHash: make(map[uint64][]query.Node, len(nodes))}
+	for _, node := range nodes {
+		if hash := hashNode(node); !set.hasHashed(node, hash) {
+			set.nodes, set.byHash[hash] = append(set.nodes, node), append(set.byHash[hash], node)
+		}
+	}
+	return set
+}
+
+func (s nodeSet) has(node query.Node) bool { return s.hasHashed(node, hashNode(node)) }
+
+func (s nodeSet) hasHashed(node query.Node, hash uint64) bool {
+	return slices.ContainsFunc(s.byHash[hash], func(other query.Node) bool { return reflect.DeepEqual(node, other) })
+}
+
+var seed = maphash.MakeSeed()
+
+// hashNode lumps together the leaves that read other tables: a request holds few of them.
+func hashNode(node query.Node) uint64 {
+	switch node := node.(type) {
+	case query.Not:
+		return ^hashNode(node.Child)
+	case query.Match:
+		hash := mix(maphash.String(seed, node.Tag), maphash.Comparable(seed, node.Weight))
+		return mixEach(mixEach(mixEach(mixEach(hash, node.Set.Values), node.Set.Ranges), node.Set.Prefixes), node.Set.Substrings)
+	case query.IDs:
+		return mixEach(0, node)
+	case query.Bucket:
+		return maphash.Comparable(seed, node)
+	}
+	var hash uint64
+	g, _ := asGroup(node)
+	for _, child := range g.children {
+		hash = mix(hash, hashNode(child))
+	}
+	return hash
+}
+
+func mixEach[T comparable](hash uint64, list []T) uint64 {
+	for _, entry := range list {
+		hash = mix(hash, maphash.Comparable(seed, entry))
+	}
+	return hash
+}
+
+func mix(hash, more uint64) uint64 {
+	const oddConstant = 0x9e3779b97f4a7c15
+	return (hash ^ hash>>32 ^ more) * oddConstant
+}

@@ -1,0 +1,142 @@
+package optimizer
+
+import (
+	"slices"
+
+	"lasso/query"
+)
+
+// pass applies one rule to every node, children first, the conditions inside leaves included. It
+// copies only the paths that change.
+type pass struct {
+	schema *query.Schema
+	rule   rule
+}
+
+func (p pass) visit(node query.Node, fields query.Fields) (query.Node, bool) {
+	inner, changed := p.visitChildren(node, fields)
+	if changed {
+		node = inner
+	}
+	if rewritten, fired := p.rule.rewrite(node, fields); fired {
+		return rewritten, true
+	}
+	return node, changed
+}
+
+func (p pass) visitChildren(node query.Node, fields query.Fields) (_ query.Node, changed bool) {
+	visit := func(child query.Node) (query.Node, bool) { return p.visit(child, fields) }
+	switch node := node.(type) {
+	case query.And:
+		return visitEach(node, visit)
+	case query.Or:
+		return visitEach(node, visit)
+	case query.Not:
+		node.Child, changed = visit(node.Child)
+		return node, changed
+	case query.Event:
+		node.Where, changed = p.visit(node.Where, p.schema.Events[node.Name])
+		return node, changed
+	case query.Sequence:
+		node.Steps, changed = visitEach(node.Steps, p.visitStep)
+		return node, changed
+	case query.Join:
+		return p.visitJoin(node)
+	case query.Union:
+		return visitEach(node, p.visitJoin)
+	}
+	return node, false
+}
+
+func (p pass) visitStep(step query.Step) (_ query.Step, changed bool) {
+	step.Where, changed = p.visit(step.Where, p.schema.Events[step.Name])
+	return step, changed
+}
+
+func (p pass) visitJoin(join query.Join) (query.Join, bool) {
+	var whereChanged, targetChanged bool
+	join.Where, whereChanged = p.visit(join.Where, p.schema.Relations[join.Relation])
+	join.Target, targetChanged = p.visit(join.Target, p.schema.Tags)
+	return join, whereChanged || targetChanged
+}
+
+func visitEach[S ~[]T, T any](list S, visit func(T) (T, bool)) (_ S, changed bool) {
+	for i := range list {
+		if entry, entryChanged := visit(list[i]); entryChanged {
+			if !changed {
+				list, changed = slices.Clone(list), true
+			}
+			list[i] = entry
+		}
+	}
+	return list, changed
+}
+
+// group is an And or an Or. The laws of the two are duals, so each rule is written once.
+type group struct {
+	and      bool
+	children []query.Node
+}
+
+func asGroup(node query.Node) (group, bool) {
+	switch node := node.(type) {
+	case query.And:
+		return group{true, node}, true
+	case query.Or:
+		return group{false, node}, true
+	}
+	return group{}, false
+}
+
+// identity is the constant that a group ignores, and decisive the one that settles it.
+func (g group) identity() query.Const { return query.Const(g.and) }
+func (g group) decisive() query.Const { return query.Const(!g.and) }
+
+func (g group) dual() group { return group{and: !g.and} }
+
+// wrap makes a group of this kind, even of one child.
+func (g group) wrap(children []query.Node) query.Node {
+	if g.and {
+		return query.And(children)
+	}
+	return query.Or(children)
+}
+
+// of combines children as this kind of group does, with no group where none is needed.
+func (g group) of(children []query.Node) query.Node {
+	switch len(children) {
+	case 0:
+		return g.identity()
+	case 1:
+		return children[0]
+	}
+	return g.wrap(children)
+}
+
+// operands returns what a node contributes to a group of this kind.
+func (g group) operands(node query.Node) []query.Node {
+	if inner, ok := asGroup(node); ok && inner.and == g.and {
+		return inner.children
+	}
+	return []query.Node{node}
+}
+
+// unsigned strips a `not`.
+func unsigned(node query.Node) (_ query.Node, negated bool) {
+	if not, ok := node.(query.Not); ok {
+		return not.Child, true
+	}
+	return node, false
+}
+
+func signed(node query.Node, negated bool) query.Node {
+	if negated {
+		return query.Not{Child: node}
+	}
+	return node
+}
+
+func isConst(node query.Node, value query.Const) bool {
+	constant, ok := node.(query.Const)
+	return ok && constant == value
+}

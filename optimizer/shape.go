@@ -1,0 +1,120 @@
+package optimizer
+
+import (
+	"cmp"
+	"slices"
+
+	"lasso/query"
+)
+
+// orJoinToUnion rewrites a join on `a = id OR b = id` as a UNION of joins on one equality each, all
+// with the original's other conditions. Warehouses hash an equi-join, but run an OR as a nested loop
+// or as several hash tables. The branches yield id sets, so a profile that both find counts once.
+func orJoinToUnion(node query.Node, _ query.Fields) (query.Node, bool) {
+	join, ok := node.(query.Join)
+	if !ok || len(join.On) < 2 {
+		return nil, false
+	}
+	union := make(query.Union, len(join.On))
+	for i, end := range join.On {
+		union[i] = join
+		union[i].On = []query.End{end}
+	}
+	return union, true
+}
+
+// orderByCost puts cheap operands first, so that engines that stop early skip the dear ones.
+func orderByCost(node query.Node, fields query.Fields) (query.Node, bool) {
+	g, ok := asGroup(node)
+	if !ok {
+		return nil, false
+	}
+	costs := make([]int, len(g.children))
+	order := make([]int, len(g.children))
+	for i, child := range g.children {
+		costs[i], order[i] = cost(child, fields), i
+	}
+	if slices.IsSorted(costs) {
+		return nil, false
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(costs[a], costs[b]) })
+	children := make([]query.Node, len(order))
+	for i, from := range order {
+		children[i] = g.children[from]
+	}
+	return g.wrap(children), true
+}
+
+// cost ranks a node by its dearest leaf. It knows nothing of the data: the index refines the order.
+func cost(node query.Node, fields query.Fields) int {
+	const plainTag, multiTag, hash, otherTable = 0, 1, 2, 3
+	node, _ = unsigned(node)
+	switch node := node.(type) {
+	case query.Match:
+		if fields[node.Tag].Multi {
+			return multiTag
+		}
+	case query.Bucket:
+		return hash
+	case query.Event, query.Sequence, query.Join, query.Union:
+		return otherTable
+	}
+	dearest := plainTag
+	g, _ := asGroup(node)
+	for _, child := range g.children {
+		dearest = max(dearest, cost(child, fields))
+	}
+	return dearest
+}
+
+// groupLeaves gives the normal form: a group holds only leaves (a leaf group), only negated leaves,
+// or only groups (a sub-group). The leaves of a mixed group get a group of their own.
+func groupLeaves(node query.Node, fields query.Fields) (query.Node, bool) {
+	g, ok := asGroup(node)
+	if !ok {
+		return nil, false
+	}
+	var byRole [roles][]query.Node
+	for _, child := range g.children {
+		role := roleOf(child)
+		if byRole[role] = append(byRole[role], child); len(byRole[role]) == len(g.children) {
+			return nil, false
+		}
+	}
+	var children []query.Node
+	for _, leaves := range byRole[:subGroup] {
+		if len(leaves) > 0 {
+			children = append(children, g.wrap(leaves))
+		}
+	}
+	grouped := g.wrap(append(children, byRole[subGroup]...))
+	if ordered, moved := orderByCost(grouped, fields); moved {
+		return ordered, true
+	}
+	return grouped, true
+}
+
+const (
+	plainLeaf = iota
+	negatedLeaf
+	subGroup
+	roles
+)
+
+// roleOf goes by how a node prints, which is where users see the form: a Union, or a merged leaf
+// that the language has no single spelling for, is an `or` there.
+func roleOf(node query.Node) int {
+	leaf, negated := unsigned(node)
+	switch leaf := leaf.(type) {
+	case query.And, query.Or, query.Union:
+		return subGroup
+	case query.Match:
+		if set := leaf.Set; len(set.Ranges)+len(set.Prefixes)+len(set.Substrings) > 0 && len(set.Leaves()) > 1 {
+			return subGroup
+		}
+	}
+	if negated {
+		return negatedLeaf
+	}
+	return plainLeaf
+}

@@ -1,0 +1,53 @@
+package optimizer
+
+import (
+	"strings"
+
+	"lasso/query"
+)
+
+// MaxWarnings bounds the warnings of each kind.
+const MaxWarnings = 50
+
+// Warning points at a node that is legal, but probably not what its author meant.
+type Warning struct {
+	Code    string `json:"code"`
+	Pointer string `json:"pointer"`
+	Detail  string `json:"detail"`
+}
+
+// Contradictions names the innermost nodes of a request that hold for nobody, or for everyone,
+// whatever the data.
+func Contradictions(schema *query.Schema, spots []query.Spot) []Warning {
+	var warnings []Warning
+	var last string // the place of the latest warning; spots come after their children
+	for _, spot := range spots {
+		if len(warnings) == MaxWarnings {
+			break
+		}
+		run := run{schema: schema, fields: spot.Properties, plan: Plan{Root: spot.Node}}
+		if run.fields == nil {
+			run.fields = schema.Tags
+		}
+		run.simplify()
+		constant, isConstant := run.plan.Root.(query.Const)
+		if !isConstant || spot.At.Get("match_all") != nil || last != "" && strings.HasPrefix(last, spot.At.Pointer()+"/") {
+			continue
+		}
+		warnings, last = append(warnings, constantWarning(spot, constant)), spot.At.Pointer()
+	}
+	return warnings
+}
+
+func constantWarning(spot query.Spot, holds query.Const) Warning {
+	warning := Warning{Code: "contradiction", Pointer: spot.At.Pointer()}
+	switch _, isGroup := asGroup(spot.Node); {
+	case bool(holds):
+		warning.Code, warning.Detail = "always_true", "this condition matches everyone, whatever the data"
+	case isGroup:
+		warning.Detail = "these conditions contradict each other, so they match nobody"
+	default:
+		warning.Detail = "no value can pass this condition (do its bounds cross?), so it matches nobody"
+	}
+	return warning
+}

@@ -1,0 +1,161 @@
+package query
+
+import (
+	"slices"
+)
+
+// tagLeaf reads the operators that name a tag by key: {"term": {"city": ...}}.
+func (p *Parser) tagLeaf(body *JSON, in scope) (Node, error) {
+	members, err := body.Members()
+	if err != nil {
+		return nil, err
+	}
+	if len(members) != 1 {
+		return nil, body.Errorf(CodeInvalidNode, "%q names exactly one tag, but this one names %d", body.key, len(members))
+	}
+	argument := members[0]
+	tag, err := in.find(argument.key, argument)
+	if err != nil {
+		return nil, err
+	}
+	match := Match{Tag: argument.key, Weight: AnyWeight}
+	if weight := argument.Get("weight"); weight != nil {
+		if match.Weight, err = p.bounds(weight, Number); err != nil {
+			return nil, err
+		}
+	}
+	switch body.key {
+	case "range":
+		match.Set, err = p.rangeSet(argument, tag.Type)
+	case "terms":
+		return p.terms(argument, tag.Type, match)
+	default:
+		match.Set, err = p.oneValueSet(body.key, argument, tag.Type)
+	}
+	return match, err
+}
+
+func (p *Parser) rangeSet(argument *JSON, t Type) (ValueSet, error) {
+	if !t.Ordered() {
+		return ValueSet{}, argument.parent.Errorf(CodeInvalidNode, `"range" needs an ordered tag, but %s is a %s; use "term" or "terms"`, Excerpt(argument.key), t)
+	}
+	r, err := p.bounds(argument, t, "weight")
+	return UnionOf(ValueSet{Ranges: []Range{r}}), err
+}
+
+// longForm returns the member that holds a leaf's operand, or the operand itself in the short form.
+func longForm(argument *JSON, key string, others ...string) (*JSON, error) {
+	if !argument.IsObject() {
+		return argument, nil
+	}
+	if err := argument.Only(append(others, key)...); err != nil {
+		return nil, err
+	}
+	return argument.Need(key)
+}
+
+func (p *Parser) oneValueSet(operator string, argument *JSON, t Type) (ValueSet, error) {
+	operand, err := longForm(argument, "value", "weight")
+	if err != nil {
+		return ValueSet{}, err
+	}
+	if operator == "term" {
+		r, err := p.equal(operand, t)
+		return setOf(r), err
+	}
+	if t != String {
+		return ValueSet{}, argument.parent.Errorf(CodeInvalidNode, "%q needs a string tag, but %s is of type %s", operator, Excerpt(argument.key), t)
+	}
+	text, err := operand.Text()
+	switch {
+	case operator == "under" && text == "":
+		return ValueSet{Prefixes: []string{"/"}}, err
+	case operator == "under":
+		return ValueSet{Values: []Value{{Text: text}}, Prefixes: []string{text + "/"}}, nil
+	case text == "":
+		return ValueSet{All: true}, err
+	case operator == "prefix":
+		return ValueSet{Prefixes: []string{text}}, nil
+	default:
+		return ValueSet{Substrings: []string{text}}, nil
+	}
+}
+
+// setOf gathers what terms stand for: mostly single values, but a day on a timestamp is a range.
+func setOf(terms ...Range) ValueSet {
+	set := ValueSet{Values: make([]Value, 0, len(terms))}
+	for _, term := range terms {
+		if term.Lo == term.Hi {
+			set.Values = append(set.Values, term.Lo)
+		} else {
+			set.Ranges = append(set.Ranges, term)
+		}
+	}
+	return UnionOf(set)
+}
+
+func (p *Parser) terms(argument *JSON, t Type, match Match) (Node, error) {
+	operand, err := longForm(argument, "values", "match", "weight")
+	if err != nil {
+		return nil, err
+	}
+	terms, err := readList(operand, func(entry *JSON) (Range, error) { return p.equal(entry, t) })
+	if err != nil {
+		return nil, err
+	}
+	mode := "any"
+	if at := argument.Get("match"); at != nil {
+		if mode, err = at.OneOf("any", "all"); err != nil {
+			return nil, err
+		}
+	}
+	if mode == "any" {
+		match.Set = setOf(terms...)
+		return match, nil
+	}
+	if err := p.countNodes(len(terms), operand); err != nil {
+		return nil, err
+	}
+	all := make(And, len(terms))
+	for i, term := range terms {
+		match.Set = setOf(term)
+		all[i] = match
+	}
+	return all, nil
+}
+
+func exists(body *JSON, in scope) (Node, error) {
+	if err := body.Only("field"); err != nil {
+		return nil, err
+	}
+	name, at, err := needText(body, "field")
+	if err == nil {
+		_, err = in.find(name, at)
+	}
+	return Match{Tag: name, Set: ValueSet{All: true}, Weight: AnyWeight}, err
+}
+
+func (p *Parser) ids(body *JSON) (Node, error) {
+	if !body.IsObject() {
+		return nil, body.expected(`an object such as {"values": ["1", "2"]}`)
+	}
+	values, err := longForm(body, "values")
+	if err != nil {
+		return nil, err
+	}
+	ids, err := readList(values, func(entry *JSON) (ID, error) { return entry.ID(p.schema.ID.Type) })
+	slices.SortFunc(ids, ID.Compare)
+	return IDs(slices.Compact(ids)), err
+}
+
+func (p *Parser) bucket(body *JSON) (Node, error) {
+	r, err := p.bounds(body, Integer, "salt")
+	if err != nil {
+		return nil, err
+	}
+	salt, _, err := needText(body, "salt")
+	if r = r.Intersect(KeyRange(0, Buckets-1)); r.Empty() {
+		return Const(false), err
+	}
+	return Bucket{Salt: salt, Lo: int(r.Lo.Key), Hi: int(r.Hi.Key)}, err
+}

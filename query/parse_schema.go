@@ -1,0 +1,92 @@
+package query
+
+// ParseSchema reads a declared schema. What it leaves out stays empty, for an import to infer.
+func ParseSchema(at *JSON) (*Schema, error) {
+	if err := at.Only("id", "time_zone", "tags", "events", "relations"); err != nil {
+		return nil, err
+	}
+	schema := new(Schema).Clone()
+	for _, member := range at.children {
+		var err error
+		switch member.key {
+		case "id":
+			schema.ID.Type, err = declaredType(member, []Type{Integer, String})
+		case "time_zone":
+			schema.TimeZone, err = declaredZone(member)
+		case "tags":
+			schema.Tags, err = declaredFields(member)
+		case "events":
+			err = declaredTables(member, "event", schema.Events)
+		case "relations":
+			err = declaredTables(member, "relation", schema.Relations)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return schema, nil
+}
+
+func declaredType(spec *JSON, allowed []Type, otherKeys ...string) (Type, error) {
+	if err := spec.Only(append(otherKeys, "type")...); err != nil {
+		return "", err
+	}
+	at, err := spec.Need("type")
+	if err != nil {
+		return "", err
+	}
+	names := make([]string, len(allowed))
+	for i, t := range allowed {
+		names[i] = string(t)
+	}
+	name, err := at.OneOf(names...)
+	return Type(name), err
+}
+
+func declaredZone(at *JSON) (string, error) {
+	name, err := at.Text()
+	if err != nil {
+		return "", err
+	}
+	if _, err := LoadZone(name); err != nil {
+		return "", at.Invalid(err)
+	}
+	return name, nil
+}
+
+func declaredFields(at *JSON) (Fields, error) {
+	members, err := at.Members()
+	if len(members) > MaxTags {
+		return nil, at.Errorf(CodeTooLarge, "there are more than %d tags", MaxTags)
+	}
+	fields := Fields{}
+	for _, member := range members {
+		if err := CheckTagName(member.key); err != nil {
+			return nil, member.Invalid(err)
+		}
+		var tag Tag
+		if tag.Type, err = declaredType(member, Types, "multi"); err != nil {
+			return nil, err
+		}
+		if multi := member.Get("multi"); multi != nil {
+			if tag.Multi, err = multi.Bool(); err != nil {
+				return nil, err
+			}
+		}
+		fields[member.key] = tag
+	}
+	return fields, err
+}
+
+func declaredTables(at *JSON, kind string, into map[string]Fields) error {
+	members, err := at.Members()
+	for _, member := range members {
+		if err := CheckName(kind, member.key); err != nil {
+			return member.Invalid(err)
+		}
+		if into[member.key], err = declaredFields(member); err != nil {
+			return err
+		}
+	}
+	return err
+}
