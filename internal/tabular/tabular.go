@@ -1,0 +1,121 @@
+// Package tabular writes rows as CSV, JSON Lines or Parquet, in the forms that an import reads.
+package tabular
+
+import (
+	"fmt"
+	"io"
+
+	"lasso/query"
+	"lasso/storage"
+)
+
+// Format is a file format, by its name in the API.
+type Format string
+
+// The formats.
+const (
+	CSV       Format = "csv"
+	JSONLines Format = "jsonl"
+	Parquet   Format = "parquet"
+)
+
+// Layout describes the rows. A file starts with the columns of their kind: `id` for profiles, `id`
+// and `time` for events, `from` and `to` for links. The fields follow in byte order.
+type Layout struct {
+	Kind   storage.Kind
+	IDType query.Type
+	Fields query.Fields
+}
+
+// Write encodes the whole stream.
+func Write(w io.Writer, format Format, layout Layout, rows storage.Stream) error {
+	columns, err := layout.columns()
+	if err != nil {
+		return err
+	}
+	switch format {
+	case CSV:
+		return writeCSV(w, columns, rows)
+	case JSONLines:
+		return writeJSONLines(w, columns, rows)
+	case Parquet:
+		return writeParquet(w, columns, rows)
+	}
+	return fmt.Errorf("cannot write format %s: use csv, jsonl or parquet", query.Excerpt(string(format)))
+}
+
+// column is one column of the file. Ids and times pose as tags, so each format has one way to write a cell.
+type column struct {
+	name string
+	tag  query.Tag
+	key  bool // an id or a time, which no row lacks; as an Integer it is unsigned
+	of   func(*storage.Batch) *storage.Column
+}
+
+func (l Layout) columns() ([]column, error) {
+	from := func(batch *storage.Batch) storage.IDs { return batch.IDs }
+	to := func(batch *storage.Batch) storage.IDs { return batch.To }
+	columns := []column{idColumn("id", l.IDType, from)}
+	switch l.Kind {
+	case storage.Events:
+		columns = append(columns, timeColumn())
+	case storage.Links:
+		columns = []column{idColumn("from", l.IDType, from), idColumn("to", l.IDType, to)}
+	}
+	for _, key := range columns {
+		if _, taken := l.Fields[key.name]; taken {
+			return nil, fmt.Errorf("a tag named %q cannot be written: the file has that column already", key.name)
+		}
+	}
+	for _, name := range l.Fields.Names() {
+		columns = append(columns, column{name: name, tag: l.Fields[name], of: func(batch *storage.Batch) *storage.Column {
+			if items := batch.Columns[name]; items != nil {
+				return items
+			}
+			return &storage.Column{Ends: make([]uint32, batch.Len())}
+		}})
+	}
+	return columns, nil
+}
+
+func idColumn(name string, idType query.Type, of func(*storage.Batch) storage.IDs) column {
+	var keys []int64
+	var counting counter
+	return column{name: name, tag: query.Tag{Type: idType}, key: true, of: func(batch *storage.Batch) *storage.Column {
+		ids := of(batch)
+		keys = keys[:0]
+		for _, id := range ids.Numbers {
+			keys = append(keys, int64(id))
+		}
+		return &storage.Column{Ends: counting.from(1, ids.Len()), Keys: keys, Codes: counting.from(0, len(ids.Texts)), Texts: ids.Texts}
+	}}
+}
+
+func timeColumn() column {
+	var counting counter
+	return column{name: "time", tag: query.Tag{Type: query.Timestamp}, key: true, of: func(batch *storage.Batch) *storage.Column {
+		return &storage.Column{Ends: counting.from(1, batch.Len()), Keys: batch.Times}
+	}}
+}
+
+// counter keeps the list 0, 1, 2, … between batches.
+type counter []uint32
+
+func (c *counter) from(first, n int) []uint32 {
+	for len(*c) < first+n {
+		*c = append(*c, uint32(len(*c)))
+	}
+	return (*c)[first : first+n]
+}
+
+// spellTexts prepares each of a batch's texts once, however many rows hold it.
+func spellTexts[T any](c column, items *storage.Column, prepare func(string) T) []T {
+	spelt := make([]T, len(items.Texts))
+	done := make([]bool, len(items.Texts))
+	for _, code := range items.Codes {
+		if !done[code] {
+			spelt[code], done[code] = prepare(c.tag.Type.Format(query.Value{Text: items.Texts[code]})), true
+		}
+	}
+	return spelt
+}

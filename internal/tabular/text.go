@@ -1,0 +1,170 @@
+package tabular
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"lasso/query"
+	"lasso/storage"
+)
+
+// cellWriter appends one row's cell of one batch's column, with whatever separates it from the last.
+type cellWriter func(line []byte, row int) []byte
+
+const flushBytes = 1 << 18
+
+func writeLines(w io.Writer, columns []column, rows storage.Stream, ending string, cellsOf func(place int, items *storage.Column) (cellWriter, error)) error {
+	var lines []byte
+	cells := make([]cellWriter, len(columns))
+	return rows(func(batch *storage.Batch) (err error) {
+		for place, column := range columns {
+			if cells[place], err = cellsOf(place, column.of(batch)); err != nil {
+				return err
+			}
+		}
+		for row := range batch.Len() {
+			for _, cell := range cells {
+				lines = cell(lines, row)
+			}
+			if lines = append(lines, ending...); len(lines) >= flushBytes || row == batch.Len()-1 {
+				if _, err := w.Write(lines); err != nil {
+					return err
+				}
+				lines = lines[:0]
+			}
+		}
+		return nil
+	})
+}
+
+// valueWriter appends the value of an item. Texts pass through escape, and times stand between quotes.
+func valueWriter(c column, items *storage.Column, escape func(string) string, quote string) func([]byte, int) []byte {
+	keys := items.Keys
+	instant := func(line []byte, milli int64, layout string) []byte {
+		return append(time.UnixMilli(milli).UTC().AppendFormat(append(line, quote...), layout), quote...)
+	}
+	switch c.tag.Type {
+	case query.Integer:
+		if c.key {
+			return func(line []byte, i int) []byte { return strconv.AppendUint(line, uint64(keys[i]), 10) }
+		}
+		return func(line []byte, i int) []byte { return strconv.AppendInt(line, keys[i], 10) }
+	case query.Number:
+		return func(line []byte, i int) []byte { return appendNumber(line, query.KeyNumber(keys[i])) }
+	case query.Boolean:
+		return func(line []byte, i int) []byte { return strconv.AppendBool(line, keys[i] != 0) }
+	case query.Date:
+		return func(line []byte, i int) []byte { return instant(line, keys[i]*query.MillisPerDay, time.DateOnly) }
+	case query.Timestamp:
+		return func(line []byte, i int) []byte { return instant(line, keys[i], time.RFC3339Nano) }
+	}
+	texts := spellTexts(c, items, escape)
+	return func(line []byte, i int) []byte { return append(line, texts[items.Codes[i]]...) }
+}
+
+// appendNumber writes a huge number with an exponent, as a long run of digits would read as a code.
+func appendNumber(line []byte, number float64) []byte {
+	format := byte('f')
+	if size := max(number, -number); size >= 1e15 || 0 < size && size < 1e-6 {
+		format = 'e'
+	}
+	return strconv.AppendFloat(line, number, format, -1, 64)
+}
+
+func writeCSV(w io.Writer, columns []column, rows storage.Stream) error {
+	names := make([]string, len(columns))
+	for place, column := range columns {
+		names[place] = quoteCSV(column.name)
+	}
+	if _, err := io.WriteString(w, strings.Join(names, ",")+"\n"); err != nil {
+		return err
+	}
+	return writeLines(w, columns, rows, "\n", func(place int, items *storage.Column) (cellWriter, error) {
+		if columns[place].tag.Multi {
+			return csvLists(columns[place], items)
+		}
+		value := valueWriter(columns[place], items, quoteCSV, "")
+		return func(line []byte, row int) []byte {
+			if place > 0 {
+				line = append(line, ',')
+			}
+			if first, end := items.Span(row); first < end {
+				line = value(line, first)
+			}
+			return line
+		}, nil
+	})
+}
+
+// csvLists always writes the weight, so that a colon within a value is never the last one.
+func csvLists(c column, items *storage.Column) (cellWriter, error) {
+	texts := spellTexts(c, items, func(text string) string { return text })
+	if at := slices.IndexFunc(texts, func(text string) bool { return strings.Contains(text, "|") }); at >= 0 {
+		return nil, fmt.Errorf("value %s of tag %s holds a |, which a list in CSV cannot: use jsonl or parquet",
+			query.Excerpt(texts[at]), query.Excerpt(c.name))
+	}
+	quoting := slices.ContainsFunc(texts, needsQuotes)
+	value := valueWriter(c, items, func(text string) string { return text }, "")
+	return func(line []byte, row int) []byte {
+		line = append(line, ',')
+		start := len(line)
+		first, end := items.Span(row)
+		for i := first; i < end; i++ {
+			if i > first {
+				line = append(line, '|')
+			}
+			line = appendNumber(append(value(line, i), ':'), items.Weights[i])
+		}
+		if quoting {
+			line = append(line[:start], quoteCSV(string(line[start:]))...)
+		}
+		return line
+	}, nil
+}
+
+func needsQuotes(text string) bool {
+	return strings.ContainsAny(text, ",;\t\"\r\n") || strings.TrimSpace(text) != text
+}
+
+func quoteCSV(text string) string {
+	if needsQuotes(text) {
+		return `"` + strings.ReplaceAll(text, `"`, `""`) + `"`
+	}
+	return text
+}
+
+func writeJSONLines(w io.Writer, columns []column, rows storage.Stream) error {
+	return writeLines(w, columns, rows, "}\n", func(place int, items *storage.Column) (cellWriter, error) {
+		c := columns[place]
+		key := "," + quoteJSON(c.name) + ":"
+		if place == 0 {
+			key = "{" + key[1:]
+		}
+		value := valueWriter(c, items, quoteJSON, `"`)
+		return func(line []byte, row int) []byte {
+			first, end := items.Span(row)
+			if first == end {
+				return line
+			}
+			if line = append(line, key...); !c.tag.Multi {
+				return value(line, first)
+			}
+			opening := `[{"value":`
+			for i := first; i < end; i++ {
+				line = appendNumber(append(value(append(line, opening...), i), `,"weight":`...), items.Weights[i])
+				opening = `},{"value":`
+			}
+			return append(line, "}]"...)
+		}, nil
+	})
+}
+
+func quoteJSON(text string) string {
+	quoted, _ := json.Marshal(text) // A string always encodes.
+	return string(quoted)
+}
