@@ -1,0 +1,80 @@
+package ingest
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"lasso/query"
+)
+
+// The stable causes of an Error.
+const (
+	CodeInvalidOption = "invalid_option"
+	CodeInvalidFile   = "invalid_file"
+	CodeInvalidValue  = "invalid_value"
+	CodeInvalidID     = "invalid_id"
+	CodeRepeatedID    = "repeated_id"
+	CodeMissingColumn = "missing_column"
+	CodeAmbiguous     = "ambiguous"
+	CodeEncoding      = "invalid_encoding"
+	CodeTooLarge      = "too_large"
+)
+
+// Error is a fault of the file or of the options. Any other error is the server's.
+type Error struct {
+	Code string `json:"code"`
+	// Line counts from 1, and is 0 for a fault of no one line. In xlsx and Parquet it is the row.
+	Line     int64  `json:"line,omitempty"`
+	Column   string `json:"column,omitempty"`
+	Detail   string `json:"detail"`
+	TooLarge bool   `json:"-"`
+}
+
+func (e *Error) Error() string {
+	var place []string
+	if e.Line > 0 {
+		place = append(place, fmt.Sprintf("line %d", e.Line))
+	}
+	if e.Column != "" {
+		place = append(place, "column "+query.Excerpt(e.Column))
+	}
+	if len(place) == 0 {
+		return e.Detail
+	}
+	return strings.Join(place, ", ") + ": " + e.Detail
+}
+
+func fault(code string, line int64, column, format string, args ...any) *Error {
+	return &Error{Code: code, Line: line, Column: column, Detail: fmt.Sprintf(format, args...), TooLarge: code == CodeTooLarge}
+}
+
+func optionFault(format string, args ...any) *Error {
+	return fault(CodeInvalidOption, 0, "", format, args...)
+}
+
+// A dry run lists this many problems, and no more than a few of one kind in one column.
+const (
+	maxProblems      = 50
+	maxAlikeProblems = 3
+)
+
+// faults gathers the faults that reading can step over.
+type faults []*Error
+
+func (list *faults) add(e *Error) {
+	alike := 0
+	for _, other := range *list {
+		if other.Code == e.Code && other.Column == e.Column {
+			alike++
+		}
+	}
+	if alike < maxAlikeProblems && len(*list) < maxProblems {
+		*list = append(*list, e)
+	}
+}
+
+func (list faults) sort() {
+	slices.SortStableFunc(list, func(a, b *Error) int { return cmp.Compare(a.Line, b.Line) })
+}

@@ -1,0 +1,24 @@
+package ingest
+
+import "lasso/query"
+
+// Limits on a file. Input past one is refused with CodeTooLarge.
+const (
+	MaxLineBytes = 16 << 20
+	MaxColumns   = query.MaxTags + 2 // an event or a link has two columns that are not properties
+	MaxItems     = 100_000           // of one tag in one row
+	MaxIDBytes   = 1024
+	// A gzip file or a part of a workbook may unpack to FreeUnpackedBytes, and past that to
+	// MaxUnpackRatio times its packed size.
+	FreeUnpackedBytes = 256 << 20
+	MaxUnpackRatio    = 200
+	// MaxSharedTextBytes bounds a workbook's table of distinct texts, which is held in memory.
+	MaxSharedTextBytes = 512 << 20
+)
+
+// A block ends at whichever of these it reaches first.
+const (
+	blockRows  = 1 << 16
+	blockCells = 1 << 21
+	blockBytes = 8 << 20
+)

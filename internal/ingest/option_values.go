@@ -1,0 +1,149 @@
+package ingest
+
+import (
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/htmlindex"
+
+	"lasso/query"
+)
+
+// setter reads the text of one option.
+type setter func(text string) error
+
+func (s setter) set(text string) error {
+	if text == "" {
+		return errors.New("it needs a value")
+	}
+	return s(text)
+}
+
+// toggle is an option that is true when given with no value.
+type toggle struct{ into *bool }
+
+func (t toggle) set(text string) (err error) {
+	if *t.into, err = strconv.ParseBool(text); text == "" {
+		*t.into = true
+	} else if err != nil {
+		return fmt.Errorf("%s is not true or false", query.Excerpt(text))
+	}
+	return nil
+}
+
+func text(into *string) setter {
+	return func(text string) error {
+		*into = text
+		return nil
+	}
+}
+
+func name(into *string, kind string) setter {
+	return func(text string) error {
+		*into = text
+		return query.CheckName(kind, text)
+	}
+}
+
+func oneOf[T ~string](into *T, choices ...T) setter {
+	return func(text string) error {
+		if *into = T(strings.ToLower(text)); !slices.Contains(choices, *into) {
+			return fmt.Errorf("%s is not one of %v", query.Excerpt(text), choices)
+		}
+		return nil
+	}
+}
+
+// only is a choice between a behaviour and the default.
+func only(into *bool, chosen, usual string) setter {
+	return func(text string) error {
+		*into = strings.EqualFold(text, chosen)
+		return oneOf(new(string), chosen, usual)(text)
+	}
+}
+
+// list reads one CSV record, so that a name with a comma in it can be quoted.
+func list(into *[]string) setter {
+	return func(text string) error {
+		reader := csv.NewReader(strings.NewReader(text))
+		reader.LazyQuotes, reader.TrimLeadingSpace = true, true
+		records, err := reader.ReadAll()
+		if err != nil || len(records) != 1 {
+			return errors.New("it takes one comma-separated line")
+		}
+		for _, entry := range records[0] {
+			*into = append(*into, strings.TrimSpace(entry))
+		}
+		return nil
+	}
+}
+
+func (o *Options) setTypes(text string) error {
+	var pairs []string
+	if err := list(&pairs)(text); err != nil {
+		return err
+	}
+	o.Types = map[string]query.Type{}
+	for _, pair := range pairs {
+		colon := strings.LastIndexByte(pair, ':')
+		if colon <= 0 {
+			return fmt.Errorf("%s is not COLUMN:TYPE", query.Excerpt(pair))
+		}
+		column := strings.TrimSpace(pair[:colon])
+		if o.Types[column] != "" {
+			return fmt.Errorf("column %s is given twice", query.Excerpt(column))
+		}
+		var t query.Type
+		if err := oneOf(&t, query.Types...)(strings.TrimSpace(pair[colon+1:])); err != nil {
+			return err
+		}
+		o.Types[column] = t
+	}
+	return nil
+}
+
+func (o *Options) setAsOf(text string) (err error) {
+	// An unescaped + in a URL arrives as a space.
+	if o.AsOf, err = time.Parse(time.RFC3339, strings.ReplaceAll(text, " ", "+")); err != nil {
+		return fmt.Errorf("%s is not an RFC 3339 time such as 2024-01-31T08:00:00Z", query.Excerpt(text))
+	}
+	if o.AsOf.After(time.Now()) {
+		return fmt.Errorf("%s is in the future", text)
+	}
+	return nil
+}
+
+func (o *Options) setHeader(text string) (err error) {
+	if o.Header, err = strconv.ParseInt(text, 10, 64); err != nil || o.Header < 1 {
+		return fmt.Errorf("%s is not a line number", query.Excerpt(text))
+	}
+	return nil
+}
+
+func (o *Options) setEncoding(text string) error {
+	found, err := htmlindex.Get(text)
+	if err != nil {
+		return fmt.Errorf("%s is not a known encoding; try utf-8, utf-16le, gbk, big5, shift_jis, euc-kr or windows-1252", query.Excerpt(text))
+	}
+	o.Encoding, err = htmlindex.Name(found)
+	return err
+}
+
+var separatorNames = map[string]string{"comma": ",", "semicolon": ";", "tab": "\t", `\t`: "\t", "pipe": "|", "space": " ", `\001`: "\x01"}
+
+func (o *Options) setSeparator(text string) error {
+	if named, ok := separatorNames[strings.ToLower(text)]; ok {
+		text = named
+	}
+	if len(text) != 1 || text[0] >= utf8.RuneSelf || strings.ContainsAny(text, "\"\r\n\x00") {
+		return fmt.Errorf("%s is not one ASCII character, nor comma, semicolon, tab, pipe or space", query.Excerpt(text))
+	}
+	o.Separator = text[0]
+	return nil
+}
