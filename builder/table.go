@@ -26,6 +26,8 @@ type Table struct {
 	// Managed marks a table that Lasso wrote: it never changes, profile ids are unique, and each
 	// value is canonical and stands once in a list. An attached table promises none of this.
 	Managed bool `json:"managed,omitempty"`
+	// Rows is the number of rows of a managed table.
+	Rows int64 `json:"rows,omitempty"`
 	// Filter keeps the rows whose columns equal the given text: a pinned partition, or one event
 	// name in a table of many.
 	Filter []Equality `json:"filter,omitempty"`
@@ -35,6 +37,9 @@ type Table struct {
 	Final bool `json:"final,omitempty"`
 	// Distributed marks a ClickHouse table that spans shards.
 	Distributed bool `json:"distributed,omitempty"`
+	// Sharding stands for the shards that a managed table was spread over. Tables with the same
+	// one keep an id's rows on the same shard.
+	Sharding string `json:"sharding,omitempty"`
 }
 
 // Equality is the test that a column holds a value, given as text whatever the column's type.
@@ -66,4 +71,24 @@ type Column struct {
 	// Nullable(Date) or DECIMAL(9,2). The dialect converts from them.
 	Native       string `json:"native,omitempty"`
 	WeightNative string `json:"weight_native,omitempty"`
+	// Packing is set for the tags of a managed ClickHouse table.
+	Packing *Packing `json:"packing,omitempty"`
 }
+
+// Packing is how Lasso stores a tag in ClickHouse: as keys, as codes into a dictionary, as floats or
+// as text. A plain tag that is missing holds "", NULL, or its type's greatest value, which is above Max.
+type Packing struct {
+	Filled int64 `json:"filled"` // the rows that have an item
+	// Min and Max bound the keys or the codes.
+	Min int64 `json:"min"`
+	Max int64 `json:"max"`
+	// Dictionary holds the Value.Text of codes 0, 1 and so on, ascending.
+	Dictionary []string `json:"dictionary,omitempty"`
+	// Weights does the same for the codes in the weights' column. With one weight there is no column.
+	Weights []float64 `json:"weights,omitempty"`
+	// Masks names columns of MaskBits bits that, end to end, have a bit set for each code of the row.
+	Masks []string `json:"masks,omitempty"`
+}
+
+// MaskBits is the width of a mask column.
+const MaskBits = 16
