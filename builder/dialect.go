@@ -1,0 +1,100 @@
+package builder
+
+import "lasso/query"
+
+// Dialect spells the parts of a statement that differ between databases. It has no defaults.
+//
+// Every method returns finished SQL text, with its literals quoted and no placeholders. A predicate
+// is never NULL, is parenthesised if it has an AND or an OR on top, and may be True or False. A
+// dialect that cannot say something in a predicate alone adds joins to the Scope.
+type Dialect interface {
+	Name() string
+	// Layout gives shapes and native types to the named columns of a notional table.
+	Layout(table Table, id query.Type, fields query.Fields) Table
+
+	// Rows returns the FROM item of the scope's table under the scope's alias. It requires of the
+	// scope the table's Filter and Latest, and that ID, and To if mapped, hold an id.
+	Rows(s *Scope) string
+	// ID reads the table's ID or To column, in a type that compares with the dataset's other tables.
+	ID(s *Scope, column Column) string
+	// Millis reads an event's time as a signed 64-bit count of milliseconds, rounded down.
+	Millis(s *Scope) string
+	// Items gives the scope one row for each item of a multi field, and leaves it as it is for a
+	// plain one. The renderer expands at most one multi field in a scope.
+	Items(s *Scope, field Field) Items
+
+	// Match is the predicate that some item passes. Neither the set nor the weights are empty, and
+	// a plain field's weights are query.AnyWeight. Event times are tested as a plain Timestamp field.
+	Match(s *Scope, field Field, leaf query.Match) string
+	// Listed is the predicate that the row's id is in the list.
+	Listed(s *Scope, ids query.IDs) string
+	// After is the predicate that the row's id is above the given one.
+	After(s *Scope, id query.ID) string
+	// Bucket is the predicate that the row's id hashes into the leaf's buckets.
+	Bucket(s *Scope, leaf query.Bucket) string
+	// Among is the predicate that the table's ID or To column is in the set.
+	Among(s *Scope, column Column, set Set) string
+
+	// Sum is the predicate, for HAVING, that a group's total of a plain field is within the bounds.
+	// A group with no value totals 0.
+	Sum(s *Scope, field Field, bounds query.Sum) string
+	// Count is the aggregate that counts the different values of an expression, or the rows if that
+	// is empty, where the predicate holds.
+	Count(distinct, predicate string) string
+	// Sequence selects, as `id` and each once, the ids that take two or more steps in order. Marks
+	// selects a row for each event: `id`, `ms`, and `step1`, `step2` and so on, each 0 or 1.
+	// WindowSequence does this in standard SQL.
+	Sequence(marks string, steps int, within int64) string
+
+	// Finish adds what a whole statement needs, such as settings.
+	Finish(statement string, source Source) string
+}
+
+// Field is a tag or a property together with the column that holds it.
+type Field struct {
+	Tag    query.Tag
+	Column Column
+}
+
+// Items reads the one item in each row of a scope.
+type Items struct {
+	// Present is the predicate that the row holds an item. The rest matters only where it does.
+	Present string
+	// In gives the predicate that the item's value is in a set, which is not empty.
+	In func(query.ValueSet) string
+	// Key groups and sorts as the value does. It is a float for a Number, text for Value.Text, or an
+	// integer for Value.Key, unless Decode says otherwise.
+	Key string
+	// Weight is the item's weight as a float, for multi fields. Only Scan reads it.
+	Weight string
+	// Decode, if set, turns a key that came back into its value: a code into its text, say. A float
+	// arrives as its query.NumberKey.
+	Decode func(key query.Value) query.Value
+	// Missing, if set, is the key, before decoding, of every row of a plain field that has no item,
+	// and of no other. It spares a distribution its second pass.
+	Missing *query.Value
+}
+
+// Set is a subquery of ids, none of them NULL.
+type Set struct {
+	// Selects are one or more SELECTs of the single column `id`. The set is their union.
+	Selects []string
+	// Distinct says that there is one SELECT and that it gives no id twice.
+	Distinct bool
+	// Events lists the tables behind an event or sequence leaf, where an id's membership depends on
+	// its own rows alone. It is empty for a set that comes from links or profiles.
+	Events []Table
+	// Required says that rows outside the set are unwanted whatever else holds, so the dialect may
+	// drop them with a semi-join and return True.
+	Required bool
+}
+
+// DialectNamed finds a dialect by its Name.
+func DialectNamed(name string) (Dialect, bool) {
+	for _, dialect := range Dialects() {
+		if dialect.Name() == name {
+			return dialect, true
+		}
+	}
+	return nil, false
+}

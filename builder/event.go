@@ -1,0 +1,134 @@
+package builder
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/Masterminds/squirrel"
+
+	"lasso/query"
+)
+
+// events opens the events of one name that fall in a range of time.
+func (r *renderer) events(outer *Scope, name string, during query.Range) rows {
+	in := r.open(Scope{Table: r.table(r.source.Events, "event", name), Outer: outer}, "e", r.source.Schema.Events[name])
+	if r.only != nil {
+		in.Require(r.dialect.Listed(in.Scope, r.only))
+	}
+	leaf := query.Match{Set: query.ValueSet{Ranges: []query.Range{during}}, Weight: query.AnyWeight}
+	if during == query.Timestamp.All() {
+		leaf.Set = query.ValueSet{All: true}
+	}
+	if during.Empty() {
+		in.Require(False)
+	} else {
+		in.Require(r.dialect.Match(in.Scope, Field{Tag: query.Tag{Type: query.Timestamp}, Column: in.Table.Time}, leaf))
+	}
+	return in
+}
+
+// event lists the ids whose events make the difference: those that pass the leaf or, if it holds
+// without events, those that fail it.
+func (r *renderer) event(outer *Scope, leaf query.Event) Set {
+	in := r.events(outer, leaf.Name, leaf.Time)
+	r.restrict(in, leaf.Where)
+	tests := []string{countWithin(leaf.Count)}
+	for _, sum := range leaf.Sums {
+		tests = append(tests, r.sum(in, sum))
+	}
+	having := AllOf(tests...)
+	if leaf.HoldsWithoutEvents() {
+		having = Not(having)
+	}
+	if having == False {
+		in.Require(False)
+	}
+	id, grouped := r.id(in), having != True && having != False
+	selection := in.selecting(id + " AS id")
+	if grouped {
+		selection = selection.GroupBy(id).Having(having)
+	}
+	return Set{Selects: []string{text(selection)}, Distinct: grouped, Events: []Table{in.Table}}
+}
+
+// countWithin tests the size of a group, which is never below 1.
+func countWithin(count query.Range) string {
+	if count.Hi.Key < 1 {
+		return False
+	}
+	if count.Lo.Key <= 1 {
+		count.Lo.Key = math.MinInt64
+	}
+	return InRange("count(*)", query.Integer, count, query.Integer.Format)
+}
+
+func (r *renderer) sum(in rows, sum query.Sum) string {
+	field, mapped := in.field(sum.Property)
+	switch {
+	case sum.Lo == nil && sum.Hi == nil:
+		return True
+	case mapped:
+		return r.dialect.Sum(in.Scope, field, sum)
+	case (query.Event{Sums: []query.Sum{sum}}).HoldsWithoutEvents(): // The total is 0.
+		return True
+	}
+	return False
+}
+
+func (r *renderer) sequence(outer *Scope, leaf query.Sequence) Set {
+	if first := leaf.Steps[0]; len(leaf.Steps) == 1 {
+		return r.event(outer, query.Event{Name: first.Name, Where: first.Where, Time: leaf.Time, Count: query.KeyRange(1, math.MaxInt64)})
+	}
+	var names, marks []string
+	var tables []Table
+	for _, step := range leaf.Steps {
+		if !slices.Contains(names, step.Name) {
+			in := r.events(outer, step.Name, leaf.Time)
+			names, marks, tables = append(names, step.Name), append(marks, r.marks(in, step.Name, leaf.Steps)), append(tables, in.Table)
+		}
+	}
+	sql := r.dialect.Sequence(strings.Join(marks, " UNION ALL "), len(leaf.Steps), leaf.Within)
+	return Set{Selects: []string{sql}, Distinct: true, Events: tables}
+}
+
+// marks selects the events of one name that can be a step, and says which steps.
+func (r *renderer) marks(in rows, name string, steps []query.Step) string {
+	columns := []string{r.id(in) + " AS id", r.dialect.Millis(in.Scope) + " AS ms"}
+	var fits []string
+	for i, step := range steps {
+		mark := "0"
+		if step.Name == name {
+			fit := r.predicate(in, step.Where)
+			if mark, fits = "1", append(fits, fit); fit != True {
+				mark = when(fit, "1", "0")
+			}
+		}
+		columns = append(columns, mark+" AS "+stepName(i+1))
+	}
+	in.Require(AnyOf(fits...))
+	return text(in.selecting(columns...))
+}
+
+func stepName(step int) string { return "step" + strconv.Itoa(step) }
+
+// WindowSequence is Dialect.Sequence in standard SQL. It folds an id's events into one row for each
+// moment, then carries from step to step the latest start of a chain that ends at each moment.
+func WindowSequence(marks string, steps int, within int64) string {
+	const earlier = "OVER (PARTITION BY id ORDER BY ms ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)"
+	columns := []string{"id", "ms", "max(CASE WHEN step1 = 1 THEN ms END) AS start1"}
+	for step := 2; step <= steps; step++ {
+		columns = append(columns, fmt.Sprintf("max(step%d) AS fits%[1]d", step))
+	}
+	chains := squirrel.Select(columns...).From("("+marks+") marks").GroupBy("id", "ms")
+	for step := 2; step <= steps; step++ {
+		columns = []string{"id", "ms", fmt.Sprintf("CASE WHEN fits%d = 1 THEN max(start%d) %s END AS start%[1]d", step, step-1, earlier)}
+		for later := step + 1; later <= steps; later++ {
+			columns = append(columns, fmt.Sprintf("fits%d", later))
+		}
+		chains = squirrel.Select(columns...).FromSelect(chains, fmt.Sprintf("chains%d", step-1))
+	}
+	return text(squirrel.Select("id").Distinct().FromSelect(chains, "chains").Where(fmt.Sprintf("ms - start%d <= %d", steps, within)))
+}

@@ -1,0 +1,156 @@
+package builder
+
+import (
+	"fmt"
+	"strings"
+
+	"lasso/query"
+)
+
+// renderer holds what one statement's subqueries share.
+type renderer struct {
+	dialect Dialect
+	source  Source
+	aliases aliases
+	targets []target
+	// only, if set, holds every id that the statement asks about, so that other events can be skipped.
+	only query.IDs
+	err  error
+}
+
+func newRenderer(dialect Dialect, source Source) *renderer {
+	return &renderer{dialect: dialect, source: source, aliases: aliases{}}
+}
+
+// finish puts the named targets before a statement.
+func (r *renderer) finish(statement string) (string, error) {
+	if r.err != nil {
+		return "", r.err
+	}
+	if len(r.targets) > 0 {
+		named := make([]string, len(r.targets))
+		for i, t := range r.targets {
+			named[i] = t.name + " AS (" + t.sql + ")"
+		}
+		statement = "WITH " + strings.Join(named, ", ") + " " + statement
+	}
+	return r.dialect.Finish(statement, r.source), nil
+}
+
+// rows is a scope with the fields that conditions on it may name.
+type rows struct {
+	*Scope
+	fields query.Fields
+}
+
+func (r *renderer) open(scope Scope, prefix string, fields query.Fields) rows {
+	scope.Alias, scope.IDType, scope.aliases = r.aliases.next(prefix), r.source.Schema.ID.Type, r.aliases
+	scope.from = r.dialect.Rows(&scope)
+	return rows{&scope, fields}
+}
+
+func (r *renderer) profiles() rows {
+	return r.open(Scope{Table: r.source.Profiles, Unique: r.source.Profiles.Managed}, "p", r.source.Schema.Tags)
+}
+
+func (r *renderer) table(tables map[string]Table, kind, name string) Table {
+	table, mapped := tables[name]
+	if !mapped {
+		r.err = fmt.Errorf("%s %s has no table", kind, query.Excerpt(name))
+	}
+	return table
+}
+
+func (r *renderer) id(in rows) string { return r.dialect.ID(in.Scope, in.Table.ID) }
+
+// field reports false for a tag with no column, which is missing in every row.
+func (in rows) field(name string) (Field, bool) {
+	column, mapped := in.Table.Columns[name]
+	return Field{Tag: in.fields[name], Column: column}, mapped
+}
+
+// restrict keeps the rows that pass the condition.
+func (r *renderer) restrict(in rows, node query.Node) {
+	if children, ok := node.(query.And); ok {
+		for _, child := range children {
+			r.restrict(in, child)
+		}
+		return
+	}
+	if set, ok := r.members(in.Scope, node); ok {
+		set.Required = true
+		in.Require(r.dialect.Among(in.Scope, in.Table.ID, set))
+		return
+	}
+	in.Require(r.predicate(in, node))
+}
+
+func (r *renderer) predicate(in rows, node query.Node) string {
+	if set, ok := r.members(in.Scope, node); ok {
+		return r.dialect.Among(in.Scope, in.Table.ID, set)
+	}
+	switch node := node.(type) {
+	case query.And:
+		return AllOf(r.predicates(in, node)...)
+	case query.Or:
+		return AnyOf(r.predicates(in, node)...)
+	case query.Not:
+		return Not(r.predicate(in, node.Child))
+	case query.Const:
+		if node {
+			return True
+		}
+		return False
+	case query.Match:
+		return r.match(in, node)
+	case query.IDs:
+		return r.dialect.Listed(in.Scope, node)
+	case query.Bucket:
+		return r.dialect.Bucket(in.Scope, node)
+	case query.Event: // It holds without events, or members would have taken it.
+		return Not(r.dialect.Among(in.Scope, in.Table.ID, r.event(in.Scope, node)))
+	}
+	r.err = fmt.Errorf("cannot render a condition of type %T", node)
+	return False
+}
+
+func (r *renderer) predicates(in rows, nodes []query.Node) []string {
+	predicates := make([]string, len(nodes))
+	for i, node := range nodes {
+		predicates[i] = r.predicate(in, node)
+	}
+	return predicates
+}
+
+func (r *renderer) match(in rows, leaf query.Match) string {
+	field, mapped := in.field(leaf.Tag)
+	if !mapped || leaf.Set.Empty() || leaf.Weight.Empty() {
+		return False
+	}
+	if !field.Tag.Multi {
+		if !leaf.Weight.Contains(unitWeight) {
+			return False
+		}
+		leaf.Weight = query.AnyWeight
+	}
+	return r.dialect.Match(in.Scope, field, leaf)
+}
+
+var unitWeight = query.Value{Key: query.NumberKey(1)}
+
+// members renders a leaf whose audience another table lists. It reports false for any other node.
+func (r *renderer) members(outer *Scope, node query.Node) (Set, bool) {
+	switch node := node.(type) {
+	case query.Event:
+		if !node.HoldsWithoutEvents() {
+			return r.event(outer, node), true
+		}
+	case query.Sequence:
+		return r.sequence(outer, node), true
+	case query.Join:
+		return r.union(query.Union{node}), true
+	case query.Union:
+		return r.union(node), true
+	}
+	return Set{}, false
+}
