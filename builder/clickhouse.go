@@ -1,0 +1,176 @@
+package builder
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"lasso/query"
+)
+
+// ClickHouse is the dialect of ClickHouse, embedded or not. The settings that its statements rely on
+// are the connection's.
+type ClickHouse struct{}
+
+// Name implements Dialect.
+func (ClickHouse) Name() string { return "clickhouse" }
+
+var clickHouseNatives = map[query.Type]string{
+	query.String: "String", query.Version: "String", query.Integer: "Int64", query.Number: "Float64",
+	query.Boolean: "Bool", query.Date: "Date32", query.Timestamp: "DateTime64(3)",
+}
+
+// Layout implements Dialect.
+func (ClickHouse) Layout(table Table, id query.Type, fields query.Fields) Table {
+	table.ID.Native = "UInt64"
+	if id == query.String {
+		table.ID.Native = "String"
+	}
+	table.To.Native, table.Time.Native = table.ID.Native, clickHouseNatives[query.Timestamp]
+	for name, column := range table.Columns {
+		column.Native = clickHouseNatives[fields[name].Type]
+		if fields[name].Multi {
+			column.Shape, column.Value, column.Weight, column.WeightNative = Structs, "value", "weight", "Float64"
+		} else if !fields[name].Type.Textual() {
+			column.Native = "Nullable(" + column.Native + ")"
+		}
+		table.Columns[name] = column
+	}
+	return table
+}
+
+func clickHouseColumn(s *Scope, name string) string { return s.Alias + "." + ClickHouseName(name) }
+
+// Rows implements Dialect.
+func (d ClickHouse) Rows(s *Scope) string {
+	from := ClickHouseName(s.Table.Name) + " AS " + s.Alias
+	if s.Table.Database != "" {
+		from = ClickHouseName(s.Table.Database) + "." + from
+	}
+	if s.Table.Final {
+		from += " FINAL"
+	}
+	for _, filter := range s.Table.Filter {
+		s.Require(clickHouseColumn(s, filter.Column.Name) + " = " + ClickHouseString(filter.Value)) // ClickHouse converts the text.
+	}
+	for _, column := range []Column{s.Table.ID, s.Table.To} {
+		if column.Name != "" {
+			s.Require(clickHouseIDOf(s, column).present)
+		}
+	}
+	if s.Table.Latest != "" {
+		s.Require(d.latest(s))
+	}
+	return from
+}
+
+// latest keeps the rows that no other of their id outranks. A tie leaves the id repeated, which is
+// reported, where picking either row would let answers differ. NULL ranks lowest.
+func (d ClickHouse) latest(s *Scope) string {
+	rank := func(s *Scope) string {
+		return fmt.Sprintf("(%s IS NOT NULL, ifNull(%[1]s, defaultValueOfArgumentType(assumeNotNull(%[1]s))))", clickHouseColumn(s, s.Table.Latest))
+	}
+	all := &Scope{Table: s.Table, Alias: s.NewAlias("versions"), IDType: s.IDType, aliases: s.aliases}
+	all.Table.Latest = ""
+	all.from = d.Rows(all)
+	all.Table = s.Table
+	newest := all.selecting(d.ID(all, s.Table.ID), "max("+rank(all)+")").GroupBy("1")
+	return "(" + d.ID(s, s.Table.ID) + ", " + rank(s) + ")" + clickHouseIn(s, nil) + "(" + text(newest) + ")"
+}
+
+// ID implements Dialect.
+func (ClickHouse) ID(s *Scope, column Column) string { return clickHouseIDOf(s, column).key }
+
+// Millis implements Dialect.
+func (ClickHouse) Millis(s *Scope) string {
+	return clickHousePlain(s, Field{Tag: query.Tag{Type: query.Timestamp}, Column: s.Table.Time}).key
+}
+
+// Listed implements Dialect.
+func (d ClickHouse) Listed(s *Scope, column Column, ids query.IDs) string {
+	if len(ids) == 0 {
+		return False
+	}
+	return d.ID(s, column) + " IN " + ClickHouseIDs(ids)
+}
+
+// After implements Dialect.
+func (d ClickHouse) After(s *Scope, id query.ID) string {
+	return d.ID(s, s.Table.ID) + " > " + clickHouseID(id)
+}
+
+// Bucket implements Dialect.
+func (d ClickHouse) Bucket(s *Scope, leaf query.Bucket) string {
+	return fmt.Sprintf("(positiveModulo(toInt64(murmurHash2_64(concat(%s, toString(%s)))), %d) BETWEEN %d AND %d)",
+		ClickHouseString(leaf.Salt+":"), d.ID(s, s.Table.ID), query.Buckets, leaf.Lo, leaf.Hi)
+}
+
+// Among implements Dialect.
+func (d ClickHouse) Among(s *Scope, column Column, set Set) string {
+	return d.ID(s, column) + clickHouseIn(s, set.Events) + "(" + strings.Join(set.Selects, " UNION ALL ") + ")"
+}
+
+// clickHouseIn sends a set to every shard, unless it comes from events that lie on their profiles'
+// shards. Under distributed_product_mode = 'local', each shard then reads only its own.
+func clickHouseIn(s *Scope, events []Table) string {
+	colocated := s.Table.Sharding != "" && len(events) > 0 &&
+		!slices.ContainsFunc(events, func(table Table) bool { return table.Sharding != s.Table.Sharding })
+	if colocated || s.Table.Managed && !s.Table.Distributed {
+		return " IN "
+	}
+	return " GLOBAL IN " // An attached view may hide a Distributed table.
+}
+
+// Sum implements Dialect.
+func (ClickHouse) Sum(s *Scope, field Field, bounds query.Sum) string {
+	value := clickHousePlain(s, field)
+	units := value.key
+	if field.Tag.Type == query.Number {
+		units = fmt.Sprintf("greatest(least(floor(%s * %g + 0.5), %g), -%[3]g)", units, query.SumScale, query.MaxSumUnits)
+	}
+	total := "sum(toInt128(" + clickHouseIf(value.present, units, "0") + "))"
+	var tests []string
+	if bounds.Lo != nil {
+		tests = append(tests, total+" >= toInt128('"+bounds.Lo.String()+"')")
+	}
+	if bounds.Hi != nil {
+		tests = append(tests, total+" <= toInt128('"+bounds.Hi.String()+"')")
+	}
+	return AllOf(tests...)
+}
+
+func clickHouseIf(predicate, then, otherwise string) string {
+	if predicate == True {
+		return then
+	}
+	return "if(" + predicate + ", " + then + ", " + otherwise + ")"
+}
+
+// Count implements Dialect.
+func (ClickHouse) Count(distinct, predicate string) string {
+	switch {
+	case distinct == "" && predicate == True:
+		return "count()"
+	case distinct == "":
+		return "countIf(" + predicate + ")"
+	case predicate == True:
+		return "uniqExact(" + distinct + ")"
+	}
+	return "uniqExactIf(" + distinct + ", " + predicate + ")"
+}
+
+// Sequence implements Dialect. The strict modes of windowFunnel mishandle equal times. So an event
+// gets a row for each step that it fits, on a finer clock that puts a millisecond's later steps first.
+func (ClickHouse) Sequence(marks string, steps int, within int64) string {
+	var fits, tests []string
+	for step := range steps {
+		fits = append(fits, fmt.Sprintf("%s * %d", stepName(step+1), 1<<step))
+		tests = append(tests, fmt.Sprint("step = ", step))
+	}
+	tick := fmt.Sprintf("toUInt64((ms + %d) * %d + %d - step)", -query.Timestamp.All().Lo.Key, steps, steps-1)
+	return fmt.Sprintf("SELECT id FROM (%s) ARRAY JOIN bitPositionsToArray(%s) AS step GROUP BY id HAVING windowFunnel(%d)(%s, %s) = %d",
+		marks, strings.Join(fits, " + "), within*int64(steps), tick, strings.Join(tests, ", "), steps)
+}
+
+// Finish implements Dialect.
+func (ClickHouse) Finish(statement string, _ Source) string { return statement }

@@ -1,0 +1,68 @@
+package builder
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"lasso/query"
+)
+
+// ClickHouseName quotes an identifier.
+func ClickHouseName(name string) string { return clickHouseQuote(name, '`') }
+
+// ClickHouseString quotes any bytes as a literal.
+func ClickHouseString(text string) string { return clickHouseQuote(text, '\'') }
+
+// clickHouseQuote also escapes the question mark, so that nothing can take it for a placeholder.
+func clickHouseQuote(text string, quote byte) string {
+	valid := utf8.ValidString(text)
+	out := append(make([]byte, 0, len(text)+2), quote)
+	for _, b := range []byte(text) {
+		switch {
+		case b == quote || b == '\\':
+			out = append(out, '\\', b)
+		case b < ' ' || b == '?' || b >= utf8.RuneSelf && !valid:
+			out = fmt.Appendf(out, `\x%02X`, b)
+		default:
+			out = append(out, b)
+		}
+	}
+	return string(append(out, quote))
+}
+
+// ClickHouseStrings writes the right side of an IN.
+func ClickHouseStrings(texts []string) string { return clickHouseList(texts, ClickHouseString) }
+
+// ClickHouseIDs writes the right side of an IN.
+func ClickHouseIDs(ids query.IDs) string { return clickHouseList(ids, clickHouseID) }
+
+func clickHouseID(id query.ID) string {
+	if id.Text != "" {
+		return ClickHouseString(id.Text)
+	}
+	return id.String()
+}
+
+func clickHouseList[T any](list []T, spell func(T) string) string {
+	spelt := make([]string, len(list))
+	for i, element := range list {
+		spelt[i] = spell(element)
+	}
+	return "(" + strings.Join(spelt, ", ") + ")"
+}
+
+// clickHouseNumber spells a finite float so that ClickHouse reads the same one. A long run of digits
+// would be read as an integer, and older servers refuse the digits of a subnormal.
+func clickHouseNumber(number float64) string {
+	const leastNormal = 0x1p-1022
+	switch size := math.Abs(number); {
+	case size >= 1e15:
+		return strconv.FormatFloat(number, 'e', -1, 64)
+	case size > 0 && size < leastNormal:
+		return fmt.Sprintf("reinterpretAsFloat64(toUInt64(%d))", math.Float64bits(number))
+	}
+	return strconv.FormatFloat(number, 'g', -1, 64)
+}

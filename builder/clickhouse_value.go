@@ -1,0 +1,195 @@
+package builder
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strconv"
+
+	"lasso/query"
+)
+
+// clickHouseValue reads one stored value. Neither of its expressions is ever NULL.
+type clickHouseValue struct {
+	// key is the value's text, float, integer key or dictionary code, wherever present holds.
+	key, present string
+	tagType      query.Type
+	// packing is set if the keys are bounded and only a key above the bounds can mean missing.
+	packing *Packing
+}
+
+// clickHousePlain reads a plain field.
+func clickHousePlain(s *Scope, field Field) clickHouseValue {
+	packing := field.Column.Packing
+	return clickHouseRead(s, clickHouseColumn(s, field.Column.Name), field, packing != nil && packing.Filled == s.Table.Rows)
+}
+
+// clickHouseRead reads an expression of the field's native type. Full says that it is never missing.
+func clickHouseRead(s *Scope, stored string, field Field, full bool) clickHouseValue {
+	native, packing := ParseClickHouseType(field.Column.Native), field.Column.Packing
+	value := clickHouseValue{key: stored, present: True, tagType: field.Tag.Type}
+	switch {
+	case packing == nil && s.Table.Managed && native.Family == "Int64" && !native.Nullable:
+	case packing == nil || native.Nullable:
+		return clickHouseConvert(stored, native, field.Tag.Type, "UTC")
+	case native.Family != "String":
+		if value.packing = packing; !full {
+			value.present = stored + " <= " + value.literal(query.Value{Key: packing.Max})
+		}
+	case !full:
+		value.present = "notEmpty(" + stored + ")"
+	}
+	return value
+}
+
+func (v clickHouseValue) literal(value query.Value) string {
+	switch {
+	case value.Text != "":
+		return ClickHouseString(value.Text)
+	case v.tagType == query.Number:
+		return clickHouseNumber(query.KeyNumber(value.Key))
+	}
+	return strconv.FormatInt(value.Key, 10)
+}
+
+// within is the predicate that the value is present and in the set.
+func (v clickHouseValue) within(set query.ValueSet) string {
+	switch {
+	case set.All:
+		return v.present
+	case v.packing != nil:
+		return v.inRuns(v.packing.runs(set))
+	}
+	literals := make([]string, len(set.Values))
+	for i, value := range set.Values {
+		literals[i] = v.literal(value)
+	}
+	tests := []string{OneOf(v.key, literals)}
+	for _, r := range set.Ranges {
+		tests = append(tests, InRange(v.key, v.tagType, r, v.literal))
+	}
+	for _, prefix := range set.Prefixes {
+		tests = append(tests, "startsWith("+v.key+", "+ClickHouseString(prefix)+")")
+	}
+	for _, part := range set.Substrings {
+		tests = append(tests, "position("+v.key+", "+ClickHouseString(part)+") > 0")
+	}
+	if v.tagType == query.String && v.present == "notEmpty("+v.key+")" { // No set holds the empty text.
+		return AnyOf(tests...)
+	}
+	return AllOf(v.present, AnyOf(tests...))
+}
+
+// keyRun holds the keys or codes from lo to hi.
+type keyRun struct{ lo, hi int64 }
+
+// runs gives the stored keys or codes that are in a set, ascending and with gaps between the runs.
+func (p *Packing) runs(set query.ValueSet) []keyRun {
+	if set.All {
+		return []keyRun{{p.Min, p.Max}}
+	}
+	var found []keyRun
+	for _, value := range set.Values {
+		found = append(found, p.run(query.Range{Lo: value, Hi: value}))
+	}
+	for _, r := range set.Ranges {
+		found = append(found, p.run(r))
+	}
+	if len(set.Prefixes)+len(set.Substrings) > 0 {
+		patterns := query.ValueSet{Prefixes: set.Prefixes, Substrings: set.Substrings}
+		for code, text := range p.Dictionary {
+			if patterns.Contains(query.Value{Text: text}) {
+				found = append(found, keyRun{int64(code), int64(code)})
+			}
+		}
+	}
+	return joinRuns(found)
+}
+
+// run may be empty.
+func (p *Packing) run(r query.Range) keyRun {
+	if p.Dictionary == nil {
+		return keyRun{max(r.Lo.Key, p.Min), min(r.Hi.Key, p.Max)}
+	}
+	lo, _ := slices.BinarySearch(p.Dictionary, r.Lo.Text)
+	hi, found := slices.BinarySearch(p.Dictionary, r.Hi.Text)
+	if !found {
+		hi--
+	}
+	return keyRun{int64(lo), int64(hi)}
+}
+
+func joinRuns(runs []keyRun) []keyRun {
+	runs = slices.DeleteFunc(runs, func(r keyRun) bool { return r.lo > r.hi })
+	slices.SortFunc(runs, func(a, b keyRun) int { return cmp.Compare(a.lo, b.lo) })
+	var joined []keyRun
+	for _, r := range runs {
+		if last := len(joined) - 1; last >= 0 && (r.lo <= joined[last].hi || r.lo-1 == joined[last].hi) {
+			joined[last].hi = max(joined[last].hi, r.hi)
+		} else {
+			joined = append(joined, r)
+		}
+	}
+	return joined
+}
+
+// Comparisons are vectorised, and a few of them beat one look-up in a set.
+const (
+	clickHouseFewRuns  = 6
+	clickHouseShortRun = 256
+)
+
+func (v clickHouseValue) inRuns(runs []keyRun) string {
+	var tests, listed []string
+	for _, r := range runs {
+		if len(runs) <= clickHouseFewRuns || uint64(r.hi-r.lo) >= clickHouseShortRun {
+			tests = append(tests, v.inRun(r))
+			continue
+		}
+		for step := range r.hi - r.lo + 1 {
+			listed = append(listed, v.literal(query.Value{Key: r.lo + step}))
+		}
+	}
+	return AnyOf(append(tests, OneOf(v.key, listed))...)
+}
+
+func (v clickHouseValue) inRun(r keyRun) string {
+	lo, hi := v.literal(query.Value{Key: r.lo}), v.literal(query.Value{Key: r.hi})
+	var tests []string
+	if r.lo > v.packing.Min {
+		tests = append(tests, v.key+" >= "+lo)
+	}
+	if r.hi < v.packing.Max || v.present != True {
+		tests = append(tests, v.key+" <= "+hi)
+	}
+	if r.lo == r.hi && len(tests) > 0 {
+		return v.key + " = " + lo
+	}
+	return AllOf(tests...)
+}
+
+// items describes the value to the renderer.
+func (v clickHouseValue) items() Items {
+	items := Items{Present: v.present, In: v.within, Key: v.key}
+	if v.packing != nil && v.packing.Dictionary != nil {
+		items.Decode = func(code query.Value) query.Value { return query.Value{Text: v.packing.Dictionary[code.Key]} }
+	}
+	return items
+}
+
+// Stored names a packed tag's column of values and, if it has one, its column of weights.
+func (c Column) Stored() []string {
+	if c.Weight == "" {
+		return []string{c.Name}
+	}
+	return []string{c.Name, c.Weight}
+}
+
+// MissingKey is what a packed plain column holds where the tag is missing, if it is of a number
+// type that is not Nullable: the type's greatest value.
+func (c Column) MissingKey() int64 { return greatestKeys[c.Native] }
+
+var greatestKeys = map[string]int64{
+	"UInt8": math.MaxUint8, "UInt16": math.MaxUint16, "UInt32": math.MaxUint32, "Float64": query.NumberKey(math.Inf(1)),
+	"Int8": math.MaxInt8, "Int16": math.MaxInt16, "Int32": math.MaxInt32, "Int64": math.MaxInt64,
+}

@@ -1,0 +1,199 @@
+package clickhouse
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"lasso/builder"
+	"lasso/storage"
+	"lasso/storage/clickhouse/chdb"
+)
+
+// OpenEmbedded starts ClickHouse in this process, with its data in dir. If the engine must be
+// fetched first, that is reported to progress, which may be nil. A process can have one folder open
+// at a time, and a folder one process.
+func OpenEmbedded(ctx context.Context, dir string, progress io.Writer) (*Warehouse, error) {
+	return OpenEmbeddedDatabase(ctx, dir, defaultDatabase, progress)
+}
+
+// OpenEmbeddedDatabase is OpenEmbedded for one of several warehouses that share a folder.
+func OpenEmbeddedDatabase(ctx context.Context, dir, database string, progress io.Writer) (*Warehouse, error) {
+	library, err := chdb.Load(ctx, progress)
+	if err != nil {
+		return nil, err
+	}
+	if dir, err = filepath.Abs(dir); err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	control, err := library.Connect(dir)
+	if err != nil {
+		return nil, err
+	}
+	e := &embedded{library: library, dir: dir, control: control, slots: semaphore.NewWeighted(maxConnections)}
+	if err := e.configure(ctx, database); err != nil {
+		return nil, errors.Join(err, e.close())
+	}
+	return &Warehouse{transport: e, database: database, spoolDir: dir}, nil
+}
+
+// embedded is the transport to the engine in this process.
+type embedded struct {
+	library *chdb.Library
+	dir     string
+	setup   string // statements that start each session
+	slots   *semaphore.Weighted
+
+	mu     sync.Mutex
+	idle   []session
+	closed bool
+
+	controlMu sync.Mutex
+	control   *chdb.Conn // stops the statements of the others
+}
+
+// session is a connection with the mark by which system.processes shows its statement.
+type session struct {
+	*chdb.Conn
+	mark string
+}
+
+func (e *embedded) configure(ctx context.Context, database string) error {
+	settings, err := chooseSettings(ctx, e)
+	if err != nil {
+		return err
+	}
+	if err := e.exec(ctx, createDatabase(database)); err != nil {
+		return err
+	}
+	e.setup = "USE " + builder.ClickHouseName(database) + "; SET local_filesystem_read_method = 'pread'"
+	for name, value := range settings {
+		e.setup += ", " + name + " = " + builder.ClickHouseString(value)
+	}
+	e.closeIdle() // They lack the setup.
+	return nil
+}
+
+func (e *embedded) take() (session, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.closed {
+		return session{}, fmt.Errorf("%w: it is closed", storage.ErrUnavailable)
+	}
+	if last := len(e.idle) - 1; last >= 0 {
+		s := e.idle[last]
+		e.idle = e.idle[:last]
+		return s, nil
+	}
+	conn, err := e.library.Connect(e.dir)
+	if err != nil {
+		return session{}, err
+	}
+	s := session{conn, rand.Text()}
+	if err := conn.Query("SET log_comment = '"+s.mark+"'; "+e.setup, "Null", nil); err != nil {
+		conn.Close()
+		return session{}, engineError(err)
+	}
+	return s, nil
+}
+
+func (e *embedded) put(s session) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.idle = append(e.idle, s)
+}
+
+// run lends a session for one statement, and kills the statement if the context ends.
+func (e *embedded) run(ctx context.Context, statement func(*chdb.Conn, *callback) error) error {
+	if err := e.slots.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer e.slots.Release(1)
+	s, err := e.take()
+	if err != nil {
+		return err
+	}
+	defer e.put(s)
+
+	finished, killed := make(chan struct{}), make(chan struct{})
+	spare := context.AfterFunc(ctx, func() {
+		defer close(killed)
+		e.kill(s, finished)
+	})
+	defer func() {
+		close(finished)
+		if !spare() {
+			<-killed // Or it might hit the session's next statement.
+		}
+	}()
+	var caller callback
+	if err := statement(s.Conn, &caller); err != nil {
+		return caller.outcome(ctx, err, engineError)
+	}
+	return ctx.Err() // A killed statement may end early without an error.
+}
+
+// kill keeps trying, because a statement that is still being parsed is not listed yet.
+func (e *embedded) kill(s session, finished <-chan struct{}) {
+	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
+		e.controlMu.Lock()
+		_ = e.control.Query("KILL QUERY WHERE Settings['log_comment'] = '"+s.mark+"' ASYNC", "Null", nil) // The next try is the remedy.
+		e.controlMu.Unlock()
+		select {
+		case <-finished:
+			return
+		case <-time.After(pause):
+		}
+	}
+}
+
+func (e *embedded) exec(ctx context.Context, statement string) error {
+	return e.run(ctx, func(conn *chdb.Conn, _ *callback) error { return conn.Query(statement, "Null", nil) })
+}
+
+func (e *embedded) query(ctx context.Context, statement string, yield func([]byte) error) error {
+	return e.run(ctx, func(conn *chdb.Conn, caller *callback) error {
+		return conn.Stream(statement, "Native", func(blocks []byte) error {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			return caller.note(yield(blocks))
+		})
+	})
+}
+
+func (e *embedded) insert(ctx context.Context, table string, produce func(send func([]byte) error) error) error {
+	return e.run(ctx, func(conn *chdb.Conn, _ *callback) error { return conn.Insert("INSERT INTO "+table, "Native", produce) })
+}
+
+func (e *embedded) closeIdle() {
+	for _, s := range e.idle {
+		s.Close()
+	}
+	e.idle = nil
+}
+
+// close waits for the statements in flight.
+func (e *embedded) close() error {
+	if err := e.slots.Acquire(context.Background(), maxConnections); err != nil {
+		return err
+	}
+	defer e.slots.Release(maxConnections)
+	if !e.closed {
+		e.closed = true
+		e.closeIdle()
+		e.control.Close()
+	}
+	return nil
+}

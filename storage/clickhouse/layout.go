@@ -1,0 +1,183 @@
+package clickhouse
+
+import (
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"strings"
+
+	"lasso/builder"
+	"lasso/query"
+	"lasso/storage"
+	"lasso/storage/clickhouse/native"
+	"lasso/storage/clickhouse/staging"
+)
+
+// Masks answer "has this value" from two bytes a row, but cost a bit a row for every value.
+const (
+	maxMaskedValues = 512
+	maxMaskColumns  = 128 // in a table
+)
+
+const (
+	codedText       = "LowCardinality(String)"
+	nullableInteger = "Nullable(Int64)"
+)
+
+// planTable chooses the tightest columns for the spooled rows. A field with no item gets none.
+// Events and links may be appended to, so their fields get types that hold any value.
+func planTable(spec storage.TableSpec, spool *staging.Spool) builder.Table {
+	table := builder.Table{Name: spec.Name, Managed: true, Columns: map[string]builder.Column{}}
+	table.ID = builder.Column{Name: "id", Native: idType(spec.IDType, spool.MaxID)}
+	switch spec.Kind {
+	case storage.Events:
+		table.Time = builder.Column{Name: "time", Native: "Int64"}
+	case storage.Links:
+		table.To = builder.Column{Name: "to_id", Native: table.ID.Native}
+	}
+	extendTable(&table, spool, spec.Kind == storage.Profiles)
+	return table
+}
+
+func idType(t query.Type, greatest uint64) string {
+	switch {
+	case t == query.String:
+		return "String"
+	case greatest <= math.MaxUint32:
+		return "UInt32"
+	}
+	return "UInt64"
+}
+
+var notInNames = regexp.MustCompile(`[^A-Za-z0-9_]+`)
+
+// extendTable counts the spooled rows into a table, and adds columns for their new fields.
+func extendTable(table *builder.Table, spool *staging.Spool, tight bool) {
+	table.Rows += spool.Rows
+	masks := maxMaskColumns
+	for _, field := range spool.Fields {
+		column, known := table.Columns[field.Name]
+		if field.Items == 0 {
+			continue
+		}
+		if !known {
+			name := fmt.Sprintf("t%d_%.32s", len(table.Columns)+1, notInNames.ReplaceAllString(field.Name, ""))
+			column = planValues(field, tight)
+			column.Name = name
+			if field.Tag.Multi {
+				planList(&column, field, tight, &masks)
+			}
+		}
+		packing := *column.Packing
+		packing.Filled += field.Filled
+		column.Packing = &packing
+		table.Columns[field.Name] = column
+	}
+}
+
+func planValues(field *staging.Survey, tight bool) builder.Column {
+	packing := &builder.Packing{Min: field.Min, Max: field.Max}
+	switch t := field.Tag.Type; {
+	case t.Textual():
+		dictionary := field.Dictionary()
+		if dictionary == nil {
+			return builder.Column{Native: "String", Packing: &builder.Packing{}}
+		} else if !tight {
+			return builder.Column{Native: codedText, Packing: &builder.Packing{}}
+		}
+		packing = &builder.Packing{Max: int64(len(dictionary) - 1), Dictionary: dictionary}
+	case t == query.Boolean:
+		packing.Min, packing.Max = 0, 1
+	case !tight:
+		packing.Min, packing.Max = t.All().Lo.Key, t.All().Hi.Key
+	}
+	column := builder.Column{Packing: packing}
+	switch {
+	case field.Tag.Type == query.Number:
+		column.Native = "Float64"
+	case field.Tag.Multi:
+		column.Native = staging.Narrowest(packing.Min, packing.Max).Name
+	case packing.Max == math.MaxInt64:
+		column.Native = nullableInteger
+	default:
+		column.Native = staging.Narrowest(packing.Min, packing.Max+1).Name
+	}
+	return column
+}
+
+// planList makes a column a multi tag's. Arrays whose names share the part before a dot share
+// their lengths on disk.
+func planList(column *builder.Column, field *staging.Survey, tight bool, masksLeft *int) {
+	name, packing := column.Name, column.Packing
+	column.Name, column.Shape, column.Weight, column.WeightNative = name+".value", builder.Parallel, name+".weight", "Float64"
+	if tight && !field.Weights.Full {
+		packing.Weights, column.WeightNative = slices.Sorted(slices.Values(field.Weights.Values)), "UInt8"
+		if len(packing.Weights) == 1 {
+			column.Shape, column.Weight, column.WeightNative = builder.Array, "", ""
+		}
+	}
+	masks := (len(packing.Dictionary) + builder.MaskBits - 1) / builder.MaskBits
+	if len(packing.Dictionary) <= maxMaskedValues && masks <= *masksLeft {
+		*masksLeft -= masks
+		for i := range masks {
+			packing.Masks = append(packing.Masks, fmt.Sprintf("%s_mask%d", name, i))
+		}
+	}
+}
+
+// physical is one column as ClickHouse sees it.
+type physical struct{ name, columnType, clauses string }
+
+func (p physical) quoted() string { return builder.ClickHouseName(p.name) }
+func (p physical) String() string { return p.quoted() + " " + p.columnType + p.clauses }
+
+// keyColumns lists a table's id columns and its time.
+func keyColumns(table builder.Table) []physical {
+	var columns []physical
+	for _, key := range []builder.Column{table.ID, table.To, table.Time} {
+		if key.Name != "" {
+			columns = append(columns, physical{key.Name, key.Native, codec(key.Native, true)})
+		}
+	}
+	return columns
+}
+
+// tagColumns lists a tag's values, then its weights and its masks if it has them.
+func tagColumns(table builder.Table, column builder.Column) []physical {
+	dense := column.Packing.Filled >= table.Rows/4
+	if column.Shape == builder.Plain {
+		var missing string // for the rows from before the column was added
+		if column.Native == "Float64" {
+			missing = " DEFAULT inf"
+		} else if key := column.MissingKey(); key != 0 {
+			missing = fmt.Sprint(" DEFAULT ", key)
+		}
+		return []physical{{column.Name, column.Native, missing + codec(column.Native, dense)}}
+	}
+	columns := []physical{{column.Name, "Array(" + column.Native + ")", codec(column.Native, dense)}}
+	if column.Weight != "" {
+		columns = append(columns, physical{column.Weight, "Array(" + column.WeightNative + ")", codec(column.WeightNative, dense)})
+	}
+	for _, mask := range column.Packing.Masks {
+		columns = append(columns, physical{mask, "UInt16", codec("UInt16", dense)})
+	}
+	return columns
+}
+
+// codec leaves dense numbers as they are: they hardly shrink, and unpacking them takes longer than
+// filtering them.
+func codec(valueType string, dense bool) string {
+	if dense && native.Width(valueType) > 0 {
+		return " CODEC(NONE)"
+	}
+	return " CODEC(LZ4)"
+}
+
+func joinColumns(columns []physical, spell func(physical) string) string {
+	spelt := make([]string, len(columns))
+	for i, column := range columns {
+		spelt[i] = spell(column)
+	}
+	return strings.Join(spelt, ", ")
+}

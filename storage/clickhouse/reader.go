@@ -1,0 +1,58 @@
+package clickhouse
+
+import (
+	"context"
+
+	"lasso/builder"
+	"lasso/storage"
+	"lasso/storage/clickhouse/native"
+	"lasso/storage/sqlreader"
+)
+
+var dialect builder.ClickHouse
+
+// Dialect implements storage.Warehouse.
+func (w *Warehouse) Dialect() builder.Dialect { return dialect }
+
+// Reader implements storage.Warehouse.
+func (w *Warehouse) Reader(source builder.Source) storage.Reader {
+	return sqlreader.New(executor{w.transport}, dialect, source)
+}
+
+// Inspect implements storage.Warehouse.
+func (w *Warehouse) Inspect(ctx context.Context, source builder.Source) (int64, error) {
+	return sqlreader.Inspect(ctx, executor{w.transport}, dialect, source)
+}
+
+// executor is a transport as a sqlreader.Executor.
+type executor struct{ transport }
+
+func (e executor) Query(ctx context.Context, statement string, yield func(sqlreader.Block) error) error {
+	var columns sqlreader.Block
+	return queryBlocks(ctx, e.transport, statement, func(block native.Block) error {
+		if columns == nil {
+			columns = make(sqlreader.Block, len(block.Columns))
+		}
+		for i, column := range block.Columns {
+			fill(&columns[i], column)
+		}
+		return yield(columns)
+	})
+}
+
+func fill(to *sqlreader.Column, from native.Column) {
+	switch from.Type[0] {
+	case 'S':
+		to.Texts = from.Strings()
+	case 'F':
+		to.Floats = native.AppendTo(to.Floats[:0], from)
+	case 'U':
+		to.Uints = native.AppendTo(to.Uints[:0], from)
+	default:
+		to.Ints = native.AppendTo(to.Ints[:0], from)
+	}
+	to.Nulls = to.Nulls[:0]
+	for _, null := range from.Nulls {
+		to.Nulls = append(to.Nulls, null != 0)
+	}
+}

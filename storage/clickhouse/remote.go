@@ -1,0 +1,214 @@
+package clickhouse
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"reflect"
+	"slices"
+
+	wire "github.com/ClickHouse/ch-go/proto"
+	driver "github.com/ClickHouse/clickhouse-go/v2"
+	"github.com/ClickHouse/clickhouse-go/v2/lib/column"
+	"github.com/ClickHouse/clickhouse-go/v2/lib/proto"
+	"golang.org/x/sync/semaphore"
+
+	"lasso/builder"
+	"lasso/storage"
+)
+
+// Open connects to a ClickHouse server or cluster over the native protocol:
+//
+//	clickhouse://user:password@host1:9440,host2:9440/database?secure=true&ca_file=ca.pem&cluster=NAME
+//
+// It creates the database if that is absent.
+func Open(ctx context.Context, dsn string) (*Warehouse, error) {
+	target, err := parseDSN(dsn)
+	if err != nil {
+		return nil, err
+	}
+	if err := target.prepare(ctx); err != nil {
+		return nil, err
+	}
+	options := target.options
+	options.Auth.Database = target.database
+	server, err := openRemote(options)
+	if err != nil {
+		return nil, err
+	}
+	w := &Warehouse{transport: server, database: target.database}
+	if target.cluster != "" {
+		w.cluster = &cluster{name: target.cluster, options: target.options, servers: map[string]*remote{}}
+		_, err = w.nodes(ctx)
+	} else {
+		err = w.Ping(ctx)
+	}
+	if err != nil {
+		return nil, errors.Join(err, w.Close())
+	}
+	return w, nil
+}
+
+// prepare adds our settings to the options. The DSN's own may replace all but the exact ones.
+func (t *target) prepare(ctx context.Context) error {
+	server, err := openRemote(t.options)
+	if err != nil {
+		return err
+	}
+	defer server.close()
+	chosen, err := chooseSettings(ctx, server)
+	if err != nil {
+		return err
+	}
+	t.options.Settings = maps.Clone(t.options.Settings)
+	for name, value := range chosen {
+		if _, given := t.options.Settings[name]; !given || exactSettings[name] != "" {
+			t.options.Settings[name] = value
+		}
+	}
+	return t.ensureDatabase(ctx, server)
+}
+
+// ensureDatabase looks first, because a read-only user may not even try to create one.
+func (t *target) ensureDatabase(ctx context.Context, server transport) error {
+	found, err := queryNumber(ctx, server, "SELECT count() FROM system.databases WHERE name = "+builder.ClickHouseString(t.database))
+	if err != nil || found > 0 {
+		return err
+	}
+	if err := server.exec(ctx, createDatabase(t.database)); err != nil {
+		return fmt.Errorf("database %s is absent or hidden, and cannot be created: %w", t.database, err)
+	}
+	return nil
+}
+
+// remote is the transport to a server.
+type remote struct {
+	conn driver.Conn
+	// slots does the waiting for a connection, which the driver would give up after its dial timeout.
+	slots *semaphore.Weighted
+}
+
+func openRemote(options driver.Options) (*remote, error) {
+	conn, err := driver.Open(&options)
+	if err != nil {
+		return nil, err
+	}
+	return &remote{conn, semaphore.NewWeighted(int64(options.MaxOpenConns))}, nil
+}
+
+// run gives a statement a context with no deadline, which the driver would turn into a setting that
+// a read-only user may not send. Cancelling it tells the server to stop.
+func (r *remote) run(ctx context.Context, statement func(context.Context, *callback) error) error {
+	if err := r.slots.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer r.slots.Release(1)
+	inner, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	defer context.AfterFunc(ctx, cancel)()
+	var caller callback
+	return caller.outcome(ctx, statement(inner, &caller), serverError)
+}
+
+// unreachableCodes are the exceptions by which a server says that it cannot reach a shard.
+var unreachableCodes = []int32{
+	32,  // ATTEMPT_TO_READ_AFTER_EOF
+	198, // DNS_ERROR
+	209, // SOCKET_TIMEOUT
+	210, // NETWORK_ERROR
+	279, // ALL_CONNECTION_TRIES_FAILED
+	519, // NO_REMOTE_SHARD_AVAILABLE
+}
+
+func serverError(err error) error {
+	exception, answered := errors.AsType[*driver.Exception](err)
+	_, network := errors.AsType[net.Error](err)
+	if answered && slices.Contains(unreachableCodes, exception.Code) || network || errors.Is(err, io.EOF) ||
+		errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, driver.ErrAcquireConnTimeout) || errors.Is(err, driver.ErrConnectionClosed) {
+		return fmt.Errorf("%w: %w", storage.ErrUnavailable, engineError(err))
+	}
+	return engineError(err)
+}
+
+func (r *remote) exec(ctx context.Context, statement string) error {
+	return r.run(ctx, func(ctx context.Context, _ *callback) error { return r.conn.Exec(ctx, statement) })
+}
+
+func (r *remote) query(ctx context.Context, statement string, yield func([]byte) error) error {
+	return r.run(ctx, func(ctx context.Context, caller *callback) error {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		rows, err := r.conn.Query(ctx, statement)
+		if err != nil {
+			return err
+		}
+		var buffer wire.Buffer
+		for err == nil && rows.Next() {
+			block := currentBlock(rows)
+			buffer.Reset()
+			if err = block.Encode(&buffer, 0); err == nil {
+				err = caller.note(yield(buffer.Buf))
+			}
+			for range block.Rows() - 1 {
+				rows.Next()
+			}
+		}
+		if err != nil {
+			cancel() // Or Close would read the result to its end.
+		}
+		return errors.Join(err, rows.Close())
+	})
+}
+
+// currentBlock reaches into the driver's rows, which offer only cell-by-cell reading, with
+// reflection for each array. Every test against a server fails if a new version moves the field.
+func currentBlock(rows any) *proto.Block {
+	return (*proto.Block)(reflect.ValueOf(rows).Elem().FieldByName("block").UnsafePointer())
+}
+
+func (r *remote) insert(ctx context.Context, table string, produce func(send func([]byte) error) error) error {
+	return r.run(ctx, func(ctx context.Context, _ *callback) error {
+		batch, err := r.conn.PrepareBatch(ctx, "INSERT INTO "+table)
+		if err != nil {
+			return err
+		}
+		err = produce(func(block []byte) error {
+			if err := fillColumns(batch.Columns(), block); err != nil {
+				return err
+			}
+			return batch.Flush()
+		})
+		if err != nil {
+			return errors.Join(err, batch.Abort())
+		}
+		return batch.Send()
+	})
+}
+
+// fillColumns decodes a block into the empty columns of a batch.
+func fillColumns(columns []column.Interface, block []byte) error {
+	in := wire.NewReader(bytes.NewReader(block))
+	_, countErr := in.UVarInt()
+	rows, rowsErr := in.Int()
+	err := errors.Join(countErr, rowsErr)
+	for _, c := range columns {
+		for range 2 { // its name and its type
+			if err == nil {
+				_, err = in.StrRaw()
+			}
+		}
+		if prefixed, ok := c.(column.CustomSerialization); ok && err == nil {
+			err = prefixed.ReadStatePrefix(in)
+		}
+		if err == nil {
+			err = c.Decode(in, rows)
+		}
+	}
+	return err
+}
+
+func (r *remote) close() error { return r.conn.Close() }

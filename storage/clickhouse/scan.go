@@ -1,0 +1,182 @@
+package clickhouse
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"lasso/builder"
+	"lasso/query"
+	"lasso/storage"
+	"lasso/storage/clickhouse/native"
+	"lasso/storage/clickhouse/staging"
+)
+
+// A scan's blocks hold at most so many rows, and fewer of a wide table.
+const (
+	scanRows  = 1 << 16
+	scanCells = 1 << 22
+)
+
+// ScanRows implements sqlreader.Executor.
+func (e executor) ScanRows(ctx context.Context, scan builder.Scan, yield func(*storage.Batch) error) error {
+	table := scan.Table()
+	var tags []*tagDecoder
+	statement, err := scan.SQL(dialect, func(scope *builder.Scope) (selected []string) {
+		for _, name := range scan.Fields.Names() {
+			expressions, stored := dialect.Packed(scope, builder.Field{Tag: scan.Fields[name], Column: table.Columns[name]})
+			selected, tags = append(selected, expressions...), append(tags, &tagDecoder{name: name, stored: stored})
+		}
+		return selected
+	})
+	if err != nil {
+		return err
+	}
+	return e.scan(ctx, statement, table, tags, yield)
+}
+
+// scanManaged streams the fields of a managed table of any kind. Clauses follow its FROM.
+func (e executor) scanManaged(ctx context.Context, table builder.Table, fields query.Fields, clauses string, yield func(*storage.Batch) error) error {
+	selected := joinColumns(keyColumns(table), physical.quoted)
+	var tags []*tagDecoder
+	for _, name := range fields.Names() {
+		if column, stored := table.Columns[name]; stored {
+			tags = append(tags, &tagDecoder{name: name, stored: column})
+			for _, name := range column.Stored() {
+				selected += ", " + builder.ClickHouseName(name)
+			}
+		}
+	}
+	return e.scan(ctx, "SELECT "+selected+" FROM "+table.Name+clauses, table, tags, yield)
+}
+
+// scan runs a statement that selects a table's key columns and then those of the tags.
+func (e executor) scan(ctx context.Context, statement string, table builder.Table, tags []*tagDecoder, yield func(*storage.Batch) error) error {
+	batch := &storage.Batch{Columns: map[string]*storage.Column{}}
+	for _, tag := range tags {
+		batch.Columns[tag.name] = &tag.Column
+	}
+	if table.Managed { // The reader of an attached table may not be allowed to change settings.
+		statement += fmt.Sprint(" SETTINGS preferred_block_size_bytes = 33554432, max_block_size = ", min(scanRows, scanCells/(len(tags)+1)))
+	}
+	return queryBlocks(ctx, e.transport, statement, func(block native.Block) error {
+		columns := block.Columns
+		next := func() (column native.Column) {
+			column, columns = columns[0], columns[1:]
+			return column
+		}
+		decodeIDs(&batch.IDs, next())
+		if table.To.Name != "" {
+			decodeIDs(&batch.To, next())
+		}
+		if table.Time.Name != "" {
+			batch.Times = native.AppendTo(batch.Times[:0], next())
+		}
+		for _, tag := range tags {
+			if tag.decode(next); !table.Managed && tag.stored.Shape != builder.Plain {
+				staging.MergeRepeats(&tag.Column)
+			}
+		}
+		return yield(batch)
+	})
+}
+
+func decodeIDs(ids *storage.IDs, column native.Column) {
+	if column.Type == "String" {
+		ids.Texts = column.Strings()
+	} else {
+		ids.Numbers = native.AppendTo(ids.Numbers[:0], column)
+	}
+}
+
+// tagDecoder turns the stored columns of one tag into a batch's column, whose memory it reuses.
+type tagDecoder struct {
+	storage.Column
+	name   string
+	stored builder.Column
+	floats []float64
+	codes  []uint8
+}
+
+func (d *tagDecoder) decode(next func() native.Column) {
+	values := next()
+	d.decodeValues(values)
+	if d.stored.Shape == builder.Plain {
+		d.dropMissing(values.Nulls)
+		return
+	}
+	d.Ends = native.AppendConverted(d.Ends[:0], values.Ends)
+	switch weights := d.stored.Packing.Weights; {
+	case weights == nil:
+		d.Weights = native.AppendTo(d.Weights[:0], next())
+	case d.stored.Weight == "":
+		d.Weights = slices.Repeat(weights, len(d.Keys)+len(d.Codes))
+	default:
+		d.codes = native.AppendTo(d.codes[:0], next())
+		d.Weights = staging.Lookup(d.Weights[:0], weights, d.codes)
+	}
+}
+
+func (d *tagDecoder) decodeValues(values native.Column) {
+	switch {
+	case d.stored.Packing.Dictionary != nil:
+		d.Codes, d.Texts = native.AppendTo(d.Codes[:0], values), d.stored.Packing.Dictionary
+	case values.Coded:
+		d.Codes, d.Texts = native.AppendTo(d.Codes[:0], values), values.Texts
+	case values.Type == "String":
+		d.Codes, d.Texts = d.Codes[:0], values.Texts
+		for code := range d.Texts {
+			d.Codes = append(d.Codes, uint32(code))
+		}
+	case values.Type == "Float64":
+		d.floats, d.Keys = native.AppendTo(d.floats[:0], values), d.Keys[:0]
+		for _, number := range d.floats {
+			d.Keys = append(d.Keys, query.NumberKey(number))
+		}
+	default:
+		d.Keys = native.AppendTo(d.Keys[:0], values)
+	}
+}
+
+// dropMissing turns a plain tag's one value a row into items.
+func (d *tagDecoder) dropMissing(nulls []byte) {
+	missing := d.stored.MissingKey()
+	switch {
+	case nulls != nil:
+		d.Keys = keepRows(&d.Ends, d.Keys, func(row int) bool { return nulls[row] == 0 })
+	case len(d.Keys) > 0:
+		d.Keys = dropValue(&d.Ends, d.Keys, missing)
+	case d.stored.Packing.Dictionary != nil:
+		d.Codes = dropValue(&d.Ends, d.Codes, uint32(missing))
+	default:
+		d.Codes = keepRows(&d.Ends, d.Codes, func(row int) bool { return d.Texts[d.Codes[row]] != "" })
+	}
+}
+
+func keepRows[T any](ends *[]uint32, values []T, keep func(row int) bool) []T {
+	*ends = (*ends)[:0]
+	var kept uint32
+	for row, value := range values {
+		if keep(row) {
+			values[kept] = value
+			kept++
+		}
+		*ends = append(*ends, kept)
+	}
+	return values[:kept]
+}
+
+// dropValue is keepRows for the commonest case, with no call and no branch for each row.
+func dropValue[T comparable](ends *[]uint32, values []T, missing T) []T {
+	rows := slices.Grow((*ends)[:0], len(values))[:len(values)]
+	var kept uint32
+	for row, value := range values {
+		values[kept] = value
+		if value != missing {
+			kept++
+		}
+		rows[row] = kept
+	}
+	*ends = rows
+	return values[:kept]
+}

@@ -1,0 +1,98 @@
+// Package staging holds rows on local disk on their way into a table. A table's column types depend
+// on all of its rows, and profiles must arrive in id order, once each.
+package staging
+
+import (
+	"bufio"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+)
+
+const fileBuffer = 64 << 10
+
+// recordFile is a temporary file of records. It has no name, so even a killed process leaves nothing.
+type recordFile struct {
+	file *os.File
+	out  *bufio.Writer
+	size int64
+}
+
+func newRecordFile(dir string) (*recordFile, error) {
+	file, err := os.CreateTemp(dir, "lasso-staging-")
+	if err != nil {
+		return nil, fmt.Errorf("stage rows: %w", err)
+	}
+	if err := os.Remove(file.Name()); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return &recordFile{file: file, out: bufio.NewWriterSize(file, fileBuffer)}, nil
+}
+
+func (f *recordFile) write(record []byte) error {
+	header := binary.AppendUvarint(f.out.AvailableBuffer(), uint64(len(record)))
+	f.size += int64(len(header) + len(record))
+	_, _ = f.out.Write(header) // The writer keeps its error for the next call.
+	if _, err := f.out.Write(record); err != nil {
+		return fmt.Errorf("stage rows: %w", err)
+	}
+	return nil
+}
+
+// since returns a reader of the records written since the file had the given size.
+func (f *recordFile) since(size int64) (*recordReader, error) {
+	if err := f.out.Flush(); err != nil {
+		return nil, fmt.Errorf("stage rows: %w", err)
+	}
+	return &recordReader{in: bufio.NewReaderSize(io.NewSectionReader(f.file, size, f.size-size), fileBuffer)}, nil
+}
+
+type recordReader struct {
+	in     *bufio.Reader
+	record []byte
+}
+
+// next returns a record that is valid until the next call, or nil at the end.
+func (r *recordReader) next() ([]byte, error) {
+	length, err := binary.ReadUvarint(r.in)
+	if errors.Is(err, io.EOF) {
+		return nil, nil
+	}
+	if err == nil {
+		r.record = slices.Grow(r.record[:0], int(length))[:length]
+		_, err = io.ReadFull(r.in, r.record)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read staged rows: %w", err)
+	}
+	return r.record, nil
+}
+
+// cursor reads the parts of a record.
+type cursor []byte
+
+func (c *cursor) take(length int) []byte {
+	taken := (*c)[:length]
+	*c = (*c)[length:]
+	return taken
+}
+
+func (c *cursor) uvarint() int {
+	number, size := binary.Uvarint(*c)
+	c.take(size)
+	return int(number)
+}
+
+func (c *cursor) varint() int64 {
+	number, size := binary.Varint(*c)
+	c.take(size)
+	return number
+}
+
+func (c *cursor) word() uint64 { return binary.LittleEndian.Uint64(c.take(8)) }
+
+// text reads what native.AppendText wrote.
+func (c *cursor) text() []byte { return c.take(c.uvarint()) }

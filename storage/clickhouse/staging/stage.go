@@ -1,0 +1,120 @@
+package staging
+
+import (
+	"cmp"
+	"context"
+	"maps"
+
+	"lasso/query"
+	"lasso/storage"
+)
+
+// Stager stages the rows of one table.
+type Stager struct {
+	Dir  string
+	Spec storage.TableSpec
+	// Base streams the rows to keep of Spec.Base, profiles in id order, in batches that may be changed.
+	Base storage.Stream
+}
+
+// Fields are those of the whole table.
+func (s Stager) Fields() query.Fields {
+	fields := query.Fields{}
+	if s.Spec.Base != nil {
+		maps.Copy(fields, s.Spec.BaseFields)
+	}
+	maps.Copy(fields, s.Spec.Fields)
+	return fields
+}
+
+// Widens reports whether a field is Integer in the base and Number in the new table.
+func (s Stager) Widens(name string) bool {
+	return s.Spec.BaseFields[name].Type == query.Integer && s.Spec.Fields[name].Type == query.Number
+}
+
+// WidenedBase streams the base's rows in the new table's types.
+func (s Stager) WidenedBase(yield func(*storage.Batch) error) error {
+	return s.Base(func(batch *storage.Batch) error {
+		for name, column := range batch.Columns {
+			if !s.Widens(name) {
+				continue
+			}
+			for i, key := range column.Keys {
+				column.Keys[i] = query.NumberKey(float64(key))
+			}
+			if s.Spec.Fields[name].Multi {
+				MergeRepeats(column) // Large integers may round to one number.
+			}
+		}
+		return yield(batch)
+	})
+}
+
+// Profiles spools the table's profiles in id order, and counts the stream's different ids.
+func (s Stager) Profiles(ctx context.Context, rows storage.Stream) (_ *Spool, distinct int64, _ error) {
+	streamed, err := s.ordered(ctx, rows)
+	if err != nil {
+		return nil, 0, err
+	}
+	if s.Spec.Base == nil {
+		return streamed, streamed.Rows, nil
+	}
+	defer streamed.Close()
+	merged, err := Collect(ctx, s.Dir, s.Fields(), overlay(s.WidenedBase, streamed.Replay, s.Fields(), s.Spec.Fields))
+	return merged, streamed.Rows, err
+}
+
+// ordered spools the stream with each id once. It sorts only if the ids turn out not to ascend.
+func (s Stager) ordered(ctx context.Context, rows storage.Stream) (*Spool, error) {
+	sorter, err := newSorter(s.Dir, s.Spec.Fields)
+	if err != nil {
+		return nil, err
+	}
+	defer sorter.file.file.Close()
+	var order ascent
+	ascending, err := Collect(ctx, s.Dir, s.Spec.Fields, func(yield func(*storage.Batch) error) error {
+		return rows(func(batch *storage.Batch) error {
+			if order.follow(batch.IDs); order.broken {
+				return cmp.Or(ctx.Err(), sorter.add(batch))
+			}
+			return yield(batch)
+		})
+	})
+	if err != nil || !order.broken {
+		return ascending, err
+	}
+	defer ascending.Close()
+	return Collect(ctx, s.Dir, s.Spec.Fields, func(yield func(*storage.Batch) error) error {
+		if err := sorter.addEarlier(ascending.Replay); err != nil {
+			return err
+		}
+		merger := newMerger(sorter, s.Spec.Repeats, yield)
+		if err := sorter.sorted(merger.add); err != nil {
+			return err
+		}
+		return merger.endProfile(true)
+	})
+}
+
+// ascent watches whether ids rise strictly.
+type ascent struct {
+	last            query.ID
+	started, broken bool
+}
+
+func (a *ascent) follow(ids storage.IDs) {
+	if a.broken || ids.Len() == 0 {
+		return
+	}
+	a.broken = a.started && a.last.Compare(ids.At(0)) >= 0 || !rises(ids.Numbers) || !rises(ids.Texts)
+	a.last, a.started = ids.At(ids.Len()-1), true
+}
+
+func rises[T uint64 | string](ids []T) bool {
+	for i := 1; i < len(ids); i++ {
+		if ids[i-1] >= ids[i] {
+			return false
+		}
+	}
+	return true
+}
