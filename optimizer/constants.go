@@ -30,7 +30,7 @@ func foldConstants(node query.Node, fields query.Fields) (query.Node, bool) {
 		tooShort := node.Within < int64(len(node.Steps)-1)
 		return query.Const(false), node.Time.Empty() || tooShort || slices.ContainsFunc(node.Steps, noEvent)
 	case query.Join:
-		return query.Const(false), isConst(node.Where, false) || isConst(node.Target, false)
+		return query.Const(false), isConst(node.Where, false) || isConst(node.Target, false) && len(node.Also) == 0
 	}
 	g, _ := asGroup(node)
 	ignored := func(child query.Node) bool { return isConst(child, g.identity()) }

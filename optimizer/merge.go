@@ -1,8 +1,6 @@
 package optimizer
 
 import (
-	"slices"
-
 	"lasso/query"
 )
 
@@ -76,8 +74,7 @@ func unite(leaves []query.Node) query.Node {
 	for _, leaf := range leaves {
 		ids = append(ids, leaf.(query.IDs)...)
 	}
-	slices.SortFunc(ids, query.ID.Compare)
-	return slices.Compact(ids)
+	return query.SortIDs(ids)
 }
 
 // intersect folds each leaf into the one before it where a set can express the result.

@@ -16,6 +16,18 @@ type Item struct {
 // Row holds the items of each tag or property, a value at most once. A missing tag has none.
 type Row map[string][]Item
 
+// Equal reports whether two rows hold the same items, in any order.
+func (r Row) Equal(other Row) bool { return r.within(other) && other.within(r) }
+
+func (r Row) within(other Row) bool {
+	for name, items := range r {
+		if slices.ContainsFunc(items, func(item Item) bool { return !slices.Contains(other[name], item) }) || len(items) != len(other[name]) {
+			return false
+		}
+	}
+	return true
+}
+
 // Profile is one person's id and tags.
 type Profile struct {
 	ID   ID
@@ -64,8 +76,7 @@ func (e Evaluator) Matches(node Node, profile Profile) bool {
 	case Match:
 		return slices.ContainsFunc(profile.Tags[node.Tag], node.Passes)
 	case IDs:
-		_, listed := slices.BinarySearchFunc(node, profile.ID, ID.Compare)
-		return listed
+		return node.Has(profile.ID)
 	case Bucket:
 		bucket := BucketOf(node.Salt, profile.ID)
 		return node.Lo <= bucket && bucket <= node.Hi
@@ -160,7 +171,7 @@ func (e Evaluator) join(leaf Join, id ID) bool {
 	for _, end := range leaf.On {
 		for _, link := range e.World.Links(leaf.Relation, end, id) {
 			target, exists := e.World.Profile(link.Other)
-			if exists && e.Matches(leaf.Where, Profile{Tags: link.Properties}) && e.Matches(leaf.Target, target) {
+			if (leaf.Also.Has(link.Other) || exists && e.Matches(leaf.Target, target)) && e.Matches(leaf.Where, Profile{Tags: link.Properties}) {
 				return true
 			}
 		}

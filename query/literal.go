@@ -47,10 +47,11 @@ func parseValue(t Type, text string, zone *time.Location) (Value, bool) {
 		number, err := strconv.ParseFloat(text, 64)
 		return Value{Key: NumberKey(number)}, err == nil && !math.IsInf(number, 0) && decimalCharacters(text)
 	case Boolean:
-		if text == "true" {
+		truth, ok := ParseBoolean(text)
+		if truth {
 			return Value{Key: 1}, true
 		}
-		return Value{}, text == "false"
+		return Value{}, ok
 	case Date:
 		day, err := time.Parse(time.DateOnly, text)
 		return Value{Key: DayOf(day)}, err == nil && day.Year() > 0
@@ -67,6 +68,17 @@ func parseValue(t Type, text string, zone *time.Location) (Value, bool) {
 	default:
 		return Value{Text: text}, text != ""
 	}
+}
+
+// ParseBoolean reads the usual spellings, in any letter case. Imports take them, so conditions do too.
+func ParseBoolean(text string) (truth, ok bool) {
+	switch strings.ToLower(text) {
+	case "true", "t", "yes", "y", "1", "是":
+		return true, true
+	case "false", "f", "no", "n", "0", "否":
+		return false, true
+	}
+	return false, false
 }
 
 // decimalCharacters rules out what strconv reads beyond decimals: NaN, Inf, hexadecimal and 1_000.

@@ -112,6 +112,9 @@ type Join struct {
 	On       []End // the equalities `link.<end> = id`, joined by OR; one or two
 	Where    Node  // over the link's properties, as in Event
 	Target   Node  // over profiles; never nil
+	// Also lists ids that count as existing profiles that pass Target, whatever the profile table
+	// says. The language cannot spell it: live updates use it to correct a table that lags.
+	Also IDs
 }
 
 // Union holds for the profiles of any of its joins, which SQL computes as one UNION of id sets.

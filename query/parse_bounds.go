@@ -93,15 +93,22 @@ func (p *Parser) equal(at *JSON, t Type) (Range, error) {
 	return r, nil
 }
 
-func (p *Parser) operand(at *JSON, t Type) (span, error) {
-	numeric := t == Integer || t == Number
+// spells checks that the value's JSON kind can stand for the type. A string can spell any type.
+func (j *JSON) spells(t Type) error {
 	// A bare 8.10 is no version: most clients have turned it into 8.1 before it gets here.
-	wholeVersion := t == Version && !strings.Contains(at.text, ".")
-	if fits := at.isString() || at.isNumber() && (numeric || wholeVersion) || at.isBoolean() && t == Boolean; !fits {
-		if t.Textual() && at.isNumber() {
-			return span{}, at.expected("a " + string(t) + " in quotes")
-		}
-		return span{}, at.expected(spellings[t])
+	numeric := t == Integer || t == Number || t == Version && !strings.Contains(j.text, ".")
+	switch {
+	case j.isString(), j.isNumber() && numeric, j.isBoolean() && t == Boolean:
+		return nil
+	case j.isNumber() && t.Textual():
+		return j.expected("a " + string(t) + " in quotes")
+	}
+	return j.expected(spellings[t])
+}
+
+func (p *Parser) operand(at *JSON, t Type) (span, error) {
+	if err := at.spells(t); err != nil {
+		return span{}, err
 	}
 	switch t {
 	case Integer:
@@ -109,11 +116,8 @@ func (p *Parser) operand(at *JSON, t Type) (span, error) {
 	case Date, Timestamp:
 		return p.timeOperand(at, t)
 	}
-	value, err := ParseValue(t, at.text, p.zone)
-	if err != nil {
-		return span{}, at.Invalid(err)
-	}
-	return span{first: value, last: value}, nil
+	value, err := at.Value(t, p.zone)
+	return span{first: value, last: value}, err
 }
 
 func integerOperand(at *JSON) (span, error) {

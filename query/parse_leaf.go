@@ -1,9 +1,5 @@
 package query
 
-import (
-	"slices"
-)
-
 // tagLeaf reads the operators that name a tag by key: {"term": {"city": ...}}.
 func (p *Parser) tagLeaf(body *JSON, in scope) (Node, error) {
 	members, err := body.Members()
@@ -144,8 +140,7 @@ func (p *Parser) ids(body *JSON) (Node, error) {
 		return nil, err
 	}
 	ids, err := readList(values, func(entry *JSON) (ID, error) { return entry.ID(p.schema.ID.Type) })
-	slices.SortFunc(ids, ID.Compare)
-	return IDs(slices.Compact(ids)), err
+	return SortIDs(ids), err
 }
 
 func (p *Parser) bucket(body *JSON) (Node, error) {

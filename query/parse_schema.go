@@ -14,7 +14,7 @@ func ParseSchema(at *JSON) (*Schema, error) {
 		case "time_zone":
 			schema.TimeZone, err = declaredZone(member)
 		case "tags":
-			schema.Tags, err = declaredFields(member)
+			schema.Tags, err = declaredFields(member, schema.Sticky)
 		case "events":
 			err = declaredTables(member, "event", schema.Events)
 		case "relations":
@@ -54,7 +54,12 @@ func declaredZone(at *JSON) (string, error) {
 	return name, nil
 }
 
-func declaredFields(at *JSON) (Fields, error) {
+// declaredFields reads tags, noting which are sticky, or properties if sticky is nil.
+func declaredFields(at *JSON, sticky map[string]bool) (Fields, error) {
+	flags := []string{"multi"}
+	if sticky != nil {
+		flags = append(flags, "sticky")
+	}
 	members, err := at.Members()
 	if len(members) > MaxTags {
 		return nil, at.Errorf(CodeTooLarge, "there are more than %d tags", MaxTags)
@@ -65,11 +70,16 @@ func declaredFields(at *JSON) (Fields, error) {
 			return nil, member.Invalid(err)
 		}
 		var tag Tag
-		if tag.Type, err = declaredType(member, Types, "multi"); err != nil {
+		if tag.Type, err = declaredType(member, Types, flags...); err != nil {
 			return nil, err
 		}
 		if multi := member.Get("multi"); multi != nil {
 			if tag.Multi, err = multi.Bool(); err != nil {
+				return nil, err
+			}
+		}
+		if flag := member.Get("sticky"); flag != nil {
+			if sticky[member.key], err = flag.Bool(); err != nil {
 				return nil, err
 			}
 		}
@@ -84,7 +94,7 @@ func declaredTables(at *JSON, kind string, into map[string]Fields) error {
 		if err := CheckName(kind, member.key); err != nil {
 			return member.Invalid(err)
 		}
-		if into[member.key], err = declaredFields(member); err != nil {
+		if into[member.key], err = declaredFields(member, nil); err != nil {
 			return err
 		}
 	}

@@ -206,6 +206,9 @@ func (p printer) sequence(leaf Sequence) object {
 
 func (p printer) join(leaf Join) object {
 	body := object{"relation": leaf.Relation, "to": printer{p.schema, p.schema.Tags}.node(leaf.Target)}
+	if len(leaf.Also) > 0 {
+		body["also"] = printEach(leaf.Also, ID.String) // No parsed condition has it.
+	}
 	for direction, ends := range directions {
 		if slices.Equal(ends, leaf.On) {
 			body["direction"] = direction

@@ -22,6 +22,8 @@ type Schema struct {
 	Tags      Fields            `json:"tags"`
 	Events    map[string]Fields `json:"events,omitempty"`
 	Relations map[string]Fields `json:"relations,omitempty"`
+	// Sticky holds the tags on which a live update outlasts any import. A declaration may hold false.
+	Sticky map[string]bool `json:"sticky,omitempty"`
 }
 
 // IDSpec describes a dataset's ids. The type is Integer or String.
@@ -51,10 +53,11 @@ func (f Fields) Names() []string { return slices.Sorted(maps.Keys(f)) }
 // Clone returns a copy whose maps are all non-nil and may be changed. The Fields of an event or a
 // relation are shared: replace them whole.
 func (s *Schema) Clone() *Schema {
-	clone := &Schema{ID: s.ID, TimeZone: s.TimeZone, Tags: Fields{}, Events: map[string]Fields{}, Relations: map[string]Fields{}}
+	clone := &Schema{ID: s.ID, TimeZone: s.TimeZone, Tags: Fields{}, Events: map[string]Fields{}, Relations: map[string]Fields{}, Sticky: map[string]bool{}}
 	maps.Copy(clone.Tags, s.Tags)
 	maps.Copy(clone.Events, s.Events)
 	maps.Copy(clone.Relations, s.Relations)
+	maps.Copy(clone.Sticky, s.Sticky)
 	return clone
 }
 

@@ -100,3 +100,35 @@ func (c *Column) AppendRow(tag query.Tag, items []query.Item) {
 func (c *Column) Reset() {
 	*c = Column{Ends: c.Ends[:0], Keys: c.Keys[:0], Codes: c.Codes[:0], Texts: c.Texts[:0], Weights: c.Weights[:0]}
 }
+
+// NewBatch returns an empty batch with a column for each field.
+func NewBatch(fields query.Fields) *Batch {
+	batch := &Batch{Columns: make(map[string]*Column, len(fields))}
+	for name := range fields {
+		batch.Columns[name] = &Column{}
+	}
+	return batch
+}
+
+// AppendRow adds a row to a batch that NewBatch made for the same fields. It suits small data.
+func (b *Batch) AppendRow(fields query.Fields, id query.ID, row query.Row) {
+	b.IDs.Append(id)
+	for name, tag := range fields {
+		b.Columns[name].AppendRow(tag, row[name])
+	}
+}
+
+// Profiles copies out each row's id and items. It suits small data.
+func (b *Batch) Profiles() []query.Profile {
+	profiles := make([]query.Profile, b.Len())
+	for row := range profiles {
+		items := make(query.Row, len(b.Columns))
+		for name, column := range b.Columns {
+			for i, end := column.Span(row); i < end; i++ {
+				items[name] = append(items[name], column.Item(i))
+			}
+		}
+		profiles[row] = query.Profile{ID: b.IDs.At(row), Tags: items}
+	}
+	return profiles
+}

@@ -17,6 +17,12 @@ type Engine interface {
 	Distribution(ctx context.Context, request DistributionRequest) (Distribution, error)
 	// IDs lists up to limit ids in ascending order, starting above after if that is not nil.
 	IDs(ctx context.Context, where query.Node, after *query.ID, limit int) (IDs, error)
+	// CountEach counts several audiences in one pass. They often share parts: every node of one
+	// tree, or every pair of a few audiences.
+	CountEach(ctx context.Context, audiences []query.Node) ([]int64, error)
+	// Profiles returns the named tags of those listed ids that have a profile, in ascending id
+	// order. The list may be empty or hold some hundred thousand ids. The batch is the caller's.
+	Profiles(ctx context.Context, ids query.IDs, tags []string) (*Batch, error)
 }
 
 // Count is an audience's size beside the dataset's.
@@ -61,6 +67,12 @@ type Reader interface {
 	// condition's audience among existing profiles. It may hold ids that have no profile too, which
 	// spares an event or link leaf its join with the profile table.
 	Members(ctx context.Context, where query.Node, yield func(IDs) error) error
+	// Among returns those listed ids that pass an Event, Sequence, Join or Union leaf, whether or
+	// not they have a profile, in ascending order.
+	Among(ctx context.Context, leaf query.Node, ids query.IDs) (query.IDs, error)
+	// Events streams every event of one name that the listed ids have, with all its properties, in
+	// any order.
+	Events(ctx context.Context, name string, ids query.IDs, yield func(*Batch) error) error
 }
 
 // Warehouse is a database that holds profiles, events and links.

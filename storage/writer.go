@@ -58,6 +58,9 @@ type TableSpec struct {
 	// A field of both has one type in both, except that Integer in the base may widen to Number.
 	Base       *builder.Table
 	BaseFields query.Fields
+	// Without lists ids whose rows of the base are left out; for links, at either end. Where it is
+	// set, the stream holds none of them, and no file of the new table holds those rows.
+	Without query.IDs
 }
 
 // Written describes a finished table.

@@ -1,0 +1,39 @@
+package storage
+
+import (
+	"context"
+	"slices"
+
+	"lasso/query"
+)
+
+// History holds the events of a few profiles, so that the plain evaluator can answer for them.
+type History map[query.ID][]query.Occurrence
+
+// Load adds the listed ids' events of one name.
+func (h History) Load(ctx context.Context, reader Reader, name string, ids query.IDs) error {
+	if len(ids) == 0 {
+		return nil
+	}
+	return reader.Events(ctx, name, ids, func(batch *Batch) error {
+		for row, event := range batch.Profiles() {
+			h[event.ID] = append(h[event.ID], query.Occurrence{Name: name, Time: batch.Times[row], Properties: event.Tags})
+		}
+		return nil
+	})
+}
+
+// Passing returns the ids that pass an Event or a Sequence leaf.
+func (h History) Passing(schema *query.Schema, leaf query.Node, ids query.IDs) query.IDs {
+	evaluator := query.Evaluator{Schema: schema, World: h}
+	return slices.DeleteFunc(slices.Clone(ids), func(id query.ID) bool { return !evaluator.Matches(leaf, query.Profile{ID: id}) })
+}
+
+// Events implements query.World.
+func (h History) Events(id query.ID) []query.Occurrence { return h[id] }
+
+// Profile implements query.World: a history knows of no profile.
+func (History) Profile(query.ID) (query.Profile, bool) { return query.Profile{}, false }
+
+// Links implements query.World: a history knows of no link.
+func (History) Links(string, query.End, query.ID) []query.Link { return nil }

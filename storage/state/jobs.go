@@ -1,0 +1,83 @@
+package state
+
+import (
+	"context"
+	"time"
+)
+
+// JobState is where a job stands.
+type JobState string
+
+// The states of a job. The last three are final.
+const (
+	Queued    JobState = "queued"
+	Running   JobState = "running"
+	Succeeded JobState = "succeeded"
+	Failed    JobState = "failed"
+	Cancelled JobState = "cancelled"
+)
+
+// Final reports whether the job has ended.
+func (s JobState) Final() bool { return s != Queued && s != Running }
+
+// Job is one row of long work.
+type Job struct {
+	ID, Dataset, Kind    string
+	State                JobState
+	Progress             float64
+	Result, Fault        []byte // JSON
+	Cancelling           bool
+	Holder               string
+	CreatedAt, UpdatedAt time.Time
+}
+
+const (
+	jobColumns = `id, dataset, kind, state, progress, result, fault, cancelling, holder, created_at, updated_at`
+	unfinished = `state IN ('queued', 'running')`
+)
+
+func (j *Job) targets() []any {
+	return []any{&j.ID, &j.Dataset, &j.Kind, &j.State, &j.Progress, &j.Result, &j.Fault, &j.Cancelling, &j.Holder, nanos{&j.CreatedAt}, nanos{&j.UpdatedAt}}
+}
+
+// InsertJob records a new job, leased to its holder.
+func (q Queries) InsertJob(ctx context.Context, job Job, until time.Time) error {
+	return q.exec(ctx, `INSERT INTO jobs (id, dataset, kind, state, progress, cancelling, holder, expires_at, created_at, updated_at)
+		VALUES (?, ?, ?, ?, 0, FALSE, ?, ?, ?, ?)`,
+		job.ID, job.Dataset, job.Kind, job.State, job.Holder, until.UnixNano(), job.CreatedAt.UnixNano(), job.CreatedAt.UnixNano())
+}
+
+// SaveJob stores a job's state and renews its lease. It returns ErrNotFound if the job has ended or
+// has another holder, so a transaction that calls it cannot publish for a job that it has lost.
+func (q Queries) SaveJob(ctx context.Context, job Job, until time.Time) error {
+	return q.execFound(ctx, `UPDATE jobs SET state = ?, progress = ?, result = ?, fault = ?, expires_at = ?, updated_at = ?
+		WHERE id = ? AND holder = ? AND `+unfinished,
+		job.State, job.Progress, job.Result, job.Fault, until.UnixNano(), job.UpdatedAt.UnixNano(), job.ID, job.Holder)
+}
+
+// Job reads one job.
+func (q Queries) Job(ctx context.Context, id string) (job Job, err error) {
+	err = q.one(ctx, `SELECT `+jobColumns+` FROM jobs WHERE id = ?`, []any{id}, job.targets()...)
+	return job, err
+}
+
+// Jobs lists the newest jobs first. Ids sort by time.
+func (q Queries) Jobs(ctx context.Context, limit int) ([]Job, error) {
+	return list(ctx, q, (*Job).targets, `SELECT `+jobColumns+` FROM jobs ORDER BY id DESC LIMIT ?`, limit)
+}
+
+// AskToCancelJob flags an unfinished job for its holder to stop.
+func (q Queries) AskToCancelJob(ctx context.Context, id string) error {
+	return q.exec(ctx, `UPDATE jobs SET cancelling = TRUE WHERE id = ? AND `+unfinished, id)
+}
+
+// FailAbandonedJobs ends the unfinished jobs of one holder, and those whose lease has expired.
+func (q Queries) FailAbandonedJobs(ctx context.Context, holder string, now time.Time, fault []byte) error {
+	return q.exec(ctx, `UPDATE jobs SET state = 'failed', fault = ?, updated_at = ? WHERE `+unfinished+` AND (holder = ? OR expires_at < ?)`,
+		fault, now.UnixNano(), holder, now.UnixNano())
+}
+
+// ForgetJobs removes the jobs that ended before a time.
+func (q Queries) ForgetJobs(ctx context.Context, before time.Time) error {
+	return q.exec(ctx, `DELETE FROM jobs WHERE NOT `+unfinished+` AND updated_at < ?`, before.UnixNano())
+}

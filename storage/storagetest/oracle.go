@@ -1,0 +1,154 @@
+package storagetest
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"lasso/query"
+	"lasso/storage"
+)
+
+// Oracle answers by running the plain evaluator over every profile. It is the right answer.
+type Oracle struct {
+	schema   *query.Schema
+	profiles []query.Profile // in id order
+	events   map[query.ID][]query.Occurrence
+	links    map[linkEnd][]query.Link
+}
+
+type linkEnd struct {
+	relation string
+	end      query.End
+	id       query.ID
+}
+
+// NewOracle returns the oracle of a dataset.
+func NewOracle(data *Dataset) *Oracle {
+	o := &Oracle{data.Schema, data.Sorted().Profiles, map[query.ID][]query.Occurrence{}, map[linkEnd][]query.Link{}}
+	for _, event := range data.Events {
+		o.events[event.ID] = append(o.events[event.ID], event.Occurrence)
+	}
+	for _, link := range data.Links {
+		from, to := linkEnd{link.Relation, query.From, link.From}, linkEnd{link.Relation, query.To, link.To}
+		o.links[from] = append(o.links[from], query.Link{Other: link.To, Properties: link.Properties})
+		o.links[to] = append(o.links[to], query.Link{Other: link.From, Properties: link.Properties})
+	}
+	return o
+}
+
+// Profile implements query.World.
+func (o *Oracle) Profile(id query.ID) (query.Profile, bool) {
+	at, found := slices.BinarySearchFunc(o.profiles, id, func(p query.Profile, id query.ID) int { return p.ID.Compare(id) })
+	if !found {
+		return query.Profile{}, false
+	}
+	return o.profiles[at], true
+}
+
+// Events implements query.World.
+func (o *Oracle) Events(id query.ID) []query.Occurrence { return o.events[id] }
+
+// Links implements query.World.
+func (o *Oracle) Links(relation string, end query.End, id query.ID) []query.Link {
+	return o.links[linkEnd{relation, end, id}]
+}
+
+// Audience lists the profiles that pass a condition, in id order.
+func (o *Oracle) Audience(where query.Node) []query.Profile {
+	evaluator := query.Evaluator{Schema: o.schema, World: o}
+	return slices.DeleteFunc(slices.Clone(o.profiles), func(p query.Profile) bool { return !evaluator.Matches(where, p) })
+}
+
+// Count implements storage.Engine.
+func (o *Oracle) Count(_ context.Context, where query.Node) (storage.Count, error) {
+	return storage.Count{Audience: int64(len(o.Audience(where))), Total: int64(len(o.profiles))}, nil
+}
+
+// IDs implements storage.Engine.
+func (o *Oracle) IDs(_ context.Context, where query.Node, after *query.ID, limit int) (storage.IDs, error) {
+	return page(o.Audience(where), after, limit), nil
+}
+
+func page(audience []query.Profile, after *query.ID, limit int) (ids storage.IDs) {
+	for _, profile := range audience {
+		if ids.Len() < limit && (after == nil || profile.ID.Compare(*after) > 0) {
+			ids.Append(profile.ID)
+		}
+	}
+	return ids
+}
+
+// Members streams an audience as storage.Reader does.
+func (o *Oracle) Members(_ context.Context, where query.Node, yield func(storage.IDs) error) error {
+	return yield(page(o.Audience(where), nil, len(o.profiles)))
+}
+
+// CountEach implements storage.Engine.
+func (o *Oracle) CountEach(_ context.Context, audiences []query.Node) ([]int64, error) {
+	counts := make([]int64, len(audiences))
+	for i, where := range audiences {
+		counts[i] = int64(len(o.Audience(where)))
+	}
+	return counts, nil
+}
+
+// Profiles implements storage.Engine.
+func (o *Oracle) Profiles(_ context.Context, ids query.IDs, tags []string) (*storage.Batch, error) {
+	fields := query.Fields{}
+	for _, name := range tags {
+		fields[name] = o.schema.Tags[name]
+	}
+	batch := storage.NewBatch(fields)
+	for _, id := range ids {
+		if profile, exists := o.Profile(id); exists {
+			batch.AppendRow(fields, id, profile.Tags)
+		}
+	}
+	return batch, nil
+}
+
+// Distribution implements storage.Engine.
+func (o *Oracle) Distribution(_ context.Context, request storage.DistributionRequest) (storage.Distribution, error) {
+	audience, baseline := o.Audience(request.Where), o.Audience(request.Baseline)
+	answer := storage.Distribution{Audience: int64(len(audience)), Baseline: int64(len(baseline))}
+	answer.Missing = answer.Audience - having(audience, request.Tag, query.ValueSet{All: true}.Contains)
+	if request.Buckets != nil {
+		for _, bucket := range request.Buckets {
+			answer.Rows = append(answer.Rows, storage.DistributionRow{
+				Audience: having(audience, request.Tag, bucket.Contains), Baseline: having(baseline, request.Tag, bucket.Contains),
+			})
+		}
+		return answer, nil
+	}
+	inBaseline := tally(baseline, request.Tag)
+	for value, count := range tally(audience, request.Tag) {
+		if request.Values.Contains(value) {
+			answer.Rows = append(answer.Rows, storage.DistributionRow{Value: value, Audience: count, Baseline: inBaseline[value]})
+		}
+	}
+	slices.SortFunc(answer.Rows, func(a, b storage.DistributionRow) int {
+		return cmp.Or(cmp.Compare(b.Audience, a.Audience), a.Value.Compare(b.Value))
+	})
+	answer.Distinct, answer.Rows = int64(len(answer.Rows)), answer.Rows[:min(len(answer.Rows), request.Limit)]
+	return answer, nil
+}
+
+func having(profiles []query.Profile, tag string, wanted func(query.Value) bool) (count int64) {
+	for _, profile := range profiles {
+		if slices.ContainsFunc(profile.Tags[tag], func(item query.Item) bool { return wanted(item.Value) }) {
+			count++
+		}
+	}
+	return count
+}
+
+func tally(profiles []query.Profile, tag string) map[query.Value]int64 {
+	counts := map[query.Value]int64{}
+	for _, profile := range profiles {
+		for _, item := range profile.Tags[tag] {
+			counts[item.Value]++
+		}
+	}
+	return counts
+}
