@@ -26,8 +26,8 @@ type Dialect interface {
 	// Match is the predicate that some item passes. Neither the set nor the weights are empty, and
 	// a plain field's weights are query.AnyWeight. Event times are tested as a plain Timestamp field.
 	Match(s *Scope, field Field, leaf query.Match) string
-	// Listed is the predicate that the row's id is in the list.
-	Listed(s *Scope, ids query.IDs) string
+	// Listed is the predicate that the table's ID or To column is in the list, which is not empty.
+	Listed(s *Scope, column Column, ids query.IDs) string
 	// After is the predicate that the row's id is above the given one.
 	After(s *Scope, id query.ID) string
 	// Bucket is the predicate that the row's id hashes into the leaf's buckets.
@@ -65,8 +65,6 @@ type Items struct {
 	// Key groups and sorts as the value does. It is a float for a Number, text for Value.Text, or an
 	// integer for Value.Key, unless Decode says otherwise.
 	Key string
-	// Weight is the item's weight as a float, for multi fields. Only Scan reads it.
-	Weight string
 	// Decode, if set, turns a key that came back into its value: a code into its text, say. A float
 	// arrives as its query.NumberKey.
 	Decode func(key query.Value) query.Value

@@ -1,4 +1,4 @@
 package builder
 
 // Dialects lists every dialect.
-func Dialects() []Dialect { return []Dialect{ClickHouse{}} }
+func Dialects() []Dialect { return []Dialect{ClickHouse{}, Impala{}} }

@@ -15,9 +15,7 @@ import (
 // events opens the events of one name that fall in a range of time.
 func (r *renderer) events(outer *Scope, name string, during query.Range) rows {
 	in := r.open(Scope{Table: r.table(r.source.Events, "event", name), Outer: outer}, "e", r.source.Schema.Events[name])
-	if r.only != nil {
-		in.Require(r.dialect.Listed(in.Scope, r.only))
-	}
+	in.Require(r.asked(in, in.Table.ID))
 	leaf := query.Match{Set: query.ValueSet{Ranges: []query.Range{during}}, Weight: query.AnyWeight}
 	if during == query.Timestamp.All() {
 		leaf.Set = query.ValueSet{All: true}

@@ -22,8 +22,10 @@ func (r *renderer) target(condition query.Node) string {
 			return known.name
 		}
 	}
-	in := r.profiles()
+	in, only := r.profiles(), r.only
+	r.only = nil // Anyone may be at the far end.
 	r.restrict(in, condition)
+	r.only = only
 	name := r.aliases.next("target")
 	for r.source.hasTable(name) { // A name in WITH would hide the table.
 		name = r.aliases.next("target")
@@ -47,29 +49,46 @@ func (r *renderer) union(branches query.Union) Set {
 	var set Set
 	for _, join := range branches {
 		target := r.target(join.Target)
-		links := r.open(Scope{Table: r.table(r.source.Links, "relation", join.Relation)}, "l", r.source.Schema.Relations[join.Relation])
-		r.restrict(links, join.Where)
-		if len(join.On) == 1 {
-			set.Selects = append(set.Selects, r.equiJoin(links, join.On[0], target))
+		if len(join.On) > 1 {
+			set.Selects = append(set.Selects, r.orJoin(join, target))
 		} else {
-			set.Selects = append(set.Selects, r.orJoin(links, target))
+			set.Selects = append(set.Selects, r.equiJoin(join, join.On[0], func(links rows, far Column) string {
+				return r.dialect.Among(links.Scope, far, Set{Selects: []string{"SELECT id FROM " + target}, Required: true})
+			}))
+		}
+		for _, end := range join.On {
+			if len(join.Also) > 0 {
+				set.Selects = append(set.Selects, r.equiJoin(join, end, func(links rows, far Column) string {
+					return r.listed(links, far, join.Also)
+				}))
+			}
 		}
 	}
 	return set
 }
 
-// equiJoin selects one end of the links whose other end is in the target.
-func (r *renderer) equiJoin(links rows, end query.End, target string) string {
+func (r *renderer) links(join query.Join) rows {
+	links := r.open(Scope{Table: r.table(r.source.Links, "relation", join.Relation)}, "l", r.source.Schema.Relations[join.Relation])
+	r.restrict(links, join.Where)
+	return links
+}
+
+// equiJoin selects one end of the links whose other end is wanted.
+func (r *renderer) equiJoin(join query.Join, end query.End, wanted func(links rows, far Column) string) string {
+	links := r.links(join)
 	near, far := links.Table.ID, links.Table.To
 	if end == query.To {
 		near, far = far, near
 	}
-	links.Require(r.dialect.Among(links.Scope, far, Set{Selects: []string{"SELECT id FROM " + target}, Required: true}))
+	links.Require(r.asked(links, near))
+	links.Require(wanted(links, far))
 	return text(links.selecting(r.dialect.ID(links.Scope, near) + " AS id"))
 }
 
 // orJoin joins links to the target on either end, and selects the opposite one.
-func (r *renderer) orJoin(links rows, target string) string {
+func (r *renderer) orJoin(join query.Join, target string) string {
+	links := r.links(join)
+	links.Require(AnyOf(r.asked(links, links.Table.ID), r.asked(links, links.Table.To)))
 	ends := links.selecting(r.id(links)+" AS from_id", r.dialect.ID(links.Scope, links.Table.To)+" AS to_id")
 	pairs := squirrel.Select(when("link.from_id = far.id", "link.to_id", "link.from_id")+" AS id").FromSelect(ends, "link")
 	return text(pairs.InnerJoin(target + " far ON link.from_id = far.id OR link.to_id = far.id"))

@@ -125,3 +125,11 @@ func InRange(expression string, t query.Type, r query.Range, literal func(query.
 func when(predicate, then, otherwise string) string {
 	return "CASE WHEN " + predicate + " THEN " + then + " ELSE " + otherwise + " END"
 }
+
+// onlyWhen is an expression that is NULL unless a predicate holds.
+func onlyWhen(predicate, then string) string {
+	if predicate == True {
+		return then
+	}
+	return "CASE WHEN " + predicate + " THEN " + then + " END"
+}

@@ -9,11 +9,11 @@ import (
 
 // renderer holds what one statement's subqueries share.
 type renderer struct {
+	aliases aliases
 	dialect Dialect
 	source  Source
-	aliases aliases
 	targets []target
-	// only, if set, holds every id that the statement asks about, so that other events can be skipped.
+	// only, if set, holds every id that the statement asks about, so that other rows can be skipped.
 	only query.IDs
 	err  error
 }
@@ -22,8 +22,14 @@ func newRenderer(dialect Dialect, source Source) *renderer {
 	return &renderer{dialect: dialect, source: source, aliases: aliases{}}
 }
 
+func (r *renderer) fail(err error) {
+	if r.err == nil {
+		r.err = err
+	}
+}
+
 // finish puts the named targets before a statement.
-func (r *renderer) finish(statement string) (string, error) {
+func (r *renderer) finish(sql string) (string, error) {
 	if r.err != nil {
 		return "", r.err
 	}
@@ -32,9 +38,9 @@ func (r *renderer) finish(statement string) (string, error) {
 		for i, t := range r.targets {
 			named[i] = t.name + " AS (" + t.sql + ")"
 		}
-		statement = "WITH " + strings.Join(named, ", ") + " " + statement
+		sql = "WITH " + strings.Join(named, ", ") + " " + sql
 	}
-	return r.dialect.Finish(statement, r.source), nil
+	return r.dialect.Finish(sql, r.source), nil
 }
 
 // rows is a scope with the fields that conditions on it may name.
@@ -45,6 +51,7 @@ type rows struct {
 
 func (r *renderer) open(scope Scope, prefix string, fields query.Fields) rows {
 	scope.Alias, scope.IDType, scope.aliases = r.aliases.next(prefix), r.source.Schema.ID.Type, r.aliases
+	scope.Zone, scope.fail = r.source.Schema.Zone().String(), r.fail
 	scope.from = r.dialect.Rows(&scope)
 	return rows{&scope, fields}
 }
@@ -56,7 +63,7 @@ func (r *renderer) profiles() rows {
 func (r *renderer) table(tables map[string]Table, kind, name string) Table {
 	table, mapped := tables[name]
 	if !mapped {
-		r.err = fmt.Errorf("%s %s has no table", kind, query.Excerpt(name))
+		r.fail(fmt.Errorf("%s %s has no table", kind, query.Excerpt(name)))
 	}
 	return table
 }
@@ -86,40 +93,65 @@ func (r *renderer) restrict(in rows, node query.Node) {
 }
 
 func (r *renderer) predicate(in rows, node query.Node) string {
-	if set, ok := r.members(in.Scope, node); ok {
-		return r.dialect.Among(in.Scope, in.Table.ID, set)
+	return combine(node, func(leaf query.Node) string { return r.leaf(in, leaf) })
+}
+
+// combine renders the groups and constants of a condition around its leaves.
+func combine(node query.Node, leaf func(query.Node) string) string {
+	each := func(children []query.Node) []string {
+		predicates := make([]string, len(children))
+		for i, child := range children {
+			predicates[i] = combine(child, leaf)
+		}
+		return predicates
 	}
 	switch node := node.(type) {
 	case query.And:
-		return AllOf(r.predicates(in, node)...)
+		return AllOf(each(node)...)
 	case query.Or:
-		return AnyOf(r.predicates(in, node)...)
+		return AnyOf(each(node)...)
 	case query.Not:
-		return Not(r.predicate(in, node.Child))
+		return Not(combine(node.Child, leaf))
 	case query.Const:
 		if node {
 			return True
 		}
 		return False
+	}
+	return leaf(node)
+}
+
+func (r *renderer) leaf(in rows, node query.Node) string {
+	if set, ok := r.members(in.Scope, node); ok {
+		return r.dialect.Among(in.Scope, in.Table.ID, set)
+	}
+	switch node := node.(type) {
 	case query.Match:
 		return r.match(in, node)
 	case query.IDs:
-		return r.dialect.Listed(in.Scope, node)
+		return r.listed(in, in.Table.ID, node)
 	case query.Bucket:
 		return r.dialect.Bucket(in.Scope, node)
 	case query.Event: // It holds without events, or members would have taken it.
 		return Not(r.dialect.Among(in.Scope, in.Table.ID, r.event(in.Scope, node)))
 	}
-	r.err = fmt.Errorf("cannot render a condition of type %T", node)
+	r.fail(fmt.Errorf("cannot render a condition of type %T", node))
 	return False
 }
 
-func (r *renderer) predicates(in rows, nodes []query.Node) []string {
-	predicates := make([]string, len(nodes))
-	for i, node := range nodes {
-		predicates[i] = r.predicate(in, node)
+func (r *renderer) listed(in rows, column Column, ids query.IDs) string {
+	if len(ids) == 0 {
+		return False
 	}
-	return predicates
+	return r.dialect.Listed(in.Scope, column, ids)
+}
+
+// asked is the predicate that a column holds an id that the statement asks about.
+func (r *renderer) asked(in rows, column Column) string {
+	if r.only == nil {
+		return True
+	}
+	return r.listed(in, column, r.only)
 }
 
 func (r *renderer) match(in rows, leaf query.Match) string {

@@ -1,6 +1,7 @@
 package builder
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,12 +16,14 @@ type Scope struct {
 	Table  Table
 	Alias  string // qualify every column with it: the names of results may hide bare ones
 	IDType query.Type
+	Zone   string // the dataset's, by its IANA name
 	// Outer is set when the scope reads events for a Set: it is the scope that will be tested.
 	Outer *Scope
 	// Unique says that no id has two rows. It is true of managed profiles; Dialect.Rows may set it.
 	Unique bool
 
 	aliases    aliases
+	fail       func(error)
 	from       string
 	views      []*view
 	joins      []string
@@ -37,6 +40,9 @@ func (a aliases) next(prefix string) string {
 
 // NewAlias returns a name that nothing else in the statement has.
 func (s *Scope) NewAlias(prefix string) string { return s.aliases.next(prefix) }
+
+// Refuse makes the statement fail. Rendering goes on, and its text is thrown away.
+func (s *Scope) Refuse(format string, arguments ...any) { s.fail(fmt.Errorf(format, arguments...)) }
 
 // Join appends a whole join clause to FROM. One that starts with a comma is a comma join.
 func (s *Scope) Join(clause string) { s.joins = append(s.joins, clause) }

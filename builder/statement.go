@@ -1,6 +1,8 @@
 package builder
 
 import (
+	"fmt"
+
 	"github.com/Masterminds/squirrel"
 
 	"lasso/query"
@@ -45,11 +47,7 @@ func IDs(dialect Dialect, source Source, where query.Node, after *query.ID, limi
 // answers alone is not joined with the profiles, so its ids may have none.
 func Members(dialect Dialect, source Source, where query.Node) (string, error) {
 	r := newRenderer(dialect, source)
-	leaf := where
-	if ids, event, ok := listedEvents(where); ok {
-		r.only, leaf = ids, event
-	}
-	if set, ok := r.members(nil, leaf); ok {
+	if set, ok := r.members(nil, where); ok {
 		return r.finish(set.DistinctSQL())
 	}
 	in := r.profiles()
@@ -57,18 +55,22 @@ func Members(dialect Dialect, source Source, where query.Node) (string, error) {
 	return r.finish(text(in.selecting(r.id(in) + " AS id")))
 }
 
-// listedEvents recognises an event or sequence leaf that is asked of a list of ids.
-func listedEvents(where query.Node) (query.IDs, query.Node, bool) {
-	if pair, ok := where.(query.And); ok && len(pair) == 2 {
-		for i, child := range pair {
-			ids, listed := child.(query.IDs)
-			switch leaf := pair[1-i]; leaf.(type) {
-			case query.Event, query.Sequence:
-				return ids, leaf, listed
-			}
+// Among renders the check of a few ids, at least one, against an Event, Sequence, Join or Union
+// leaf. Of those ids, the statement selects the ones that pass or, if failing is true, the ones
+// that do not. It may select other ids too.
+func Among(dialect Dialect, source Source, leaf query.Node, ids query.IDs) (sql string, failing bool, err error) {
+	r := newRenderer(dialect, source)
+	r.only = ids
+	set, passing := r.members(nil, leaf)
+	if !passing {
+		event, ok := leaf.(query.Event)
+		if !ok {
+			return "", false, fmt.Errorf("a condition of type %T cannot be checked without profiles", leaf)
 		}
+		set = r.event(nil, event)
 	}
-	return nil, nil, false
+	sql, err = r.finish(set.DistinctSQL())
+	return sql, !passing, err
 }
 
 // Inspect renders the check that each id has one row. Its one row holds the number of ids, the
@@ -80,12 +82,4 @@ func Inspect(dialect Dialect, source Source) (string, error) {
 	byID := in.selecting(id+" AS id", "count(*) AS copies").GroupBy(id)
 	summary := squirrel.Select(dialect.Count("", True), dialect.Count("", "copies > 1"), "min(CASE WHEN copies > 1 THEN id END)")
 	return r.finish(text(summary.FromSelect(byID, "ids")))
-}
-
-// Ordered renders every profile row in ascending id order: the id, then the caller's columns. It
-// serves a warehouse that scans in a form of its own. A repeated id comes as adjacent rows.
-func Ordered(dialect Dialect, source Source, columns func(*Scope) []string) (string, error) {
-	r := newRenderer(dialect, source)
-	in := r.profiles()
-	return r.finish(text(in.selecting(append([]string{r.id(in)}, columns(in.Scope)...)...).OrderBy("1")))
 }

@@ -5,7 +5,9 @@ package sqlreader
 import (
 	"context"
 
+	"lasso/builder"
 	"lasso/query"
+	"lasso/storage"
 )
 
 // Executor runs finished SQL text, and is safe for concurrent use.
@@ -14,6 +16,9 @@ type Executor interface {
 	// fails. A block may have no rows, and its slices are valid only during the call; its strings
 	// never change.
 	Query(ctx context.Context, statement string, yield func(Block) error) error
+	// ScanRows runs scan.SQL with columns of the warehouse's choice, and yields batches that have a
+	// column for each of scan.Fields.
+	ScanRows(ctx context.Context, scan builder.Scan, yield func(*storage.Batch) error) error
 }
 
 // Block is some rows of a result, column by column.
@@ -58,4 +63,16 @@ func (c *Column) Value(row int) query.Value {
 func (c *Column) ID(row int) query.ID {
 	value := c.Value(row)
 	return query.ID{Number: uint64(value.Key), Text: value.Text}
+}
+
+// IDs reads the whole column as ids, which may share its memory.
+func (c *Column) IDs() storage.IDs {
+	ids := storage.IDs{Numbers: c.Uints, Texts: c.Texts}
+	if len(c.Ints) > 0 {
+		ids.Numbers = make([]uint64, len(c.Ints))
+		for i, id := range c.Ints {
+			ids.Numbers[i] = uint64(id)
+		}
+	}
+	return ids
 }

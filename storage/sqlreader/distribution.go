@@ -1,0 +1,173 @@
+package sqlreader
+
+import (
+	"context"
+	"slices"
+
+	"lasso/builder"
+	"lasso/query"
+	"lasso/storage"
+)
+
+// fewGroups is how many groups are fetched even when fewer are listed. Most tags have no more
+// values than this, and then the groups themselves tell how many there are.
+const fewGroups = 4096
+
+// tally is what a statement of groups returned.
+type tally struct {
+	rows     []storage.DistributionRow
+	missing  storage.DistributionRow
+	complete bool // no limit cut off a group of the audience
+	whole    bool // the rows and the missing hold each profile once
+}
+
+// Distribution implements storage.Engine.
+func (r *Reader) Distribution(ctx context.Context, request storage.DistributionRequest) (storage.Distribution, error) {
+	spread := builder.Spread{Dialect: r.dialect, Source: r.source, Tag: request.Tag, Where: request.Where, Baseline: request.Baseline}
+	if request.Buckets != nil {
+		return r.buckets(ctx, spread, request.Buckets)
+	}
+	everyone, err := r.knownBaseline(ctx, spread)
+	if err != nil {
+		return storage.Distribution{}, err
+	}
+	if everyone != nil {
+		spread.Baseline = nil
+	}
+	answer, err := r.values(ctx, spread, request.Values, request.Limit)
+	if err == nil && everyone != nil {
+		answer.Baseline = r.source.Profiles.Rows
+		for i, row := range answer.Rows {
+			answer.Rows[i].Baseline = everyone[row.Value]
+		}
+	}
+	return answer, err
+}
+
+// knownBaseline returns the profiles that have each value, when the baseline is all of a table that
+// never changes and the values are few. It asks the warehouse once for each tag.
+func (r *Reader) knownBaseline(ctx context.Context, spread builder.Spread) (map[query.Value]int64, error) {
+	if all, _ := spread.Baseline.(query.Const); !bool(all) || !r.source.Profiles.Managed {
+		return nil, nil
+	}
+	if known, ok := r.everyone.Load(spread.Tag); ok {
+		return known.(map[query.Value]int64), nil
+	}
+	spread.Where, spread.Baseline = spread.Baseline, nil
+	found, err := r.topValues(ctx, spread, query.ValueSet{All: true}, fewGroups)
+	if err != nil {
+		return nil, err
+	}
+	var counts map[query.Value]int64
+	if found.complete {
+		counts = make(map[query.Value]int64, len(found.rows))
+		for _, row := range found.rows {
+			counts[row.Value] = row.Audience
+		}
+	}
+	r.everyone.Store(spread.Tag, counts)
+	return counts, nil
+}
+
+// topValues fetches at least the commonest limit values.
+func (r *Reader) topValues(ctx context.Context, spread builder.Spread, values query.ValueSet, limit int) (tally, error) {
+	fetched := max(limit, fewGroups) + 1 // One may be the group of the missing.
+	groups, err := spread.Values(values, fetched)
+	if err != nil {
+		return tally{}, err
+	}
+	found, count, err := r.tally(ctx, groups)
+	found.whole = found.whole && count < fetched
+	found.complete = count < fetched || found.rows[len(found.rows)-1].Audience == 0
+	return found, err
+}
+
+// tally runs a statement of groups, and counts them.
+func (r *Reader) tally(ctx context.Context, groups builder.Groups) (found tally, count int, err error) {
+	found.whole = groups.Missing != nil
+	err = eachRow(ctx, r.executor, groups.SQL, func(block Block, i int) {
+		row := storage.DistributionRow{Value: block[0].Value(i), Audience: block[1].Value(i).Key}
+		if count++; len(block) > 2 {
+			row.Baseline = block[2].Value(i).Key
+		}
+		if groups.Missing != nil && row.Value == *groups.Missing {
+			found.missing = row
+			return
+		}
+		if groups.Decode != nil {
+			row.Value = groups.Decode(row.Value)
+		}
+		found.rows = append(found.rows, row)
+	})
+	return found, count, err
+}
+
+func (r *Reader) values(ctx context.Context, spread builder.Spread, values query.ValueSet, limit int) (storage.Distribution, error) {
+	found, err := r.topValues(ctx, spread, values, limit)
+	if err != nil {
+		return storage.Distribution{}, err
+	}
+	answer, err := r.summary(ctx, spread, found)
+	if err != nil {
+		return answer, err
+	}
+	rows := slices.DeleteFunc(found.rows, func(row storage.DistributionRow) bool { return row.Audience == 0 })
+	answer.Rows, answer.Distinct = rows[:min(len(rows), limit)], int64(len(rows))
+	if !found.complete {
+		answer.Distinct, err = r.distinct(ctx, spread, values)
+	}
+	return answer, err
+}
+
+func (r *Reader) distinct(ctx context.Context, spread builder.Spread, values query.ValueSet) (int64, error) {
+	statement, err := spread.Distinct(values)
+	if err != nil {
+		return 0, err
+	}
+	counts, err := r.counts(ctx, statement)
+	if err != nil {
+		return 0, err
+	}
+	return counts[0], nil
+}
+
+func (r *Reader) buckets(ctx context.Context, spread builder.Spread, buckets []query.Range) (storage.Distribution, error) {
+	groups, err := spread.Buckets(buckets)
+	if err != nil {
+		return storage.Distribution{}, err
+	}
+	found, _, err := r.tally(ctx, groups)
+	if err != nil {
+		return storage.Distribution{}, err
+	}
+	answer, err := r.summary(ctx, spread, found)
+	answer.Rows = make([]storage.DistributionRow, len(buckets))
+	for _, row := range found.rows {
+		answer.Rows[row.Value.Key] = storage.DistributionRow{Audience: row.Audience, Baseline: row.Baseline}
+	}
+	return answer, err
+}
+
+// summary gives the audience, the baseline and the missing: from the groups if it can.
+func (r *Reader) summary(ctx context.Context, spread builder.Spread, found tally) (storage.Distribution, error) {
+	if found.whole {
+		answer := storage.Distribution{Audience: found.missing.Audience, Baseline: found.missing.Baseline, Missing: found.missing.Audience}
+		for _, row := range found.rows {
+			answer.Audience, answer.Baseline = answer.Audience+row.Audience, answer.Baseline+row.Baseline
+		}
+		return answer, nil
+	}
+	statement, err := spread.Summary()
+	if err != nil {
+		return storage.Distribution{}, err
+	}
+	counts, err := r.counts(ctx, statement)
+	if err != nil {
+		return storage.Distribution{}, err
+	}
+	answer := storage.Distribution{Audience: counts[1], Missing: counts[1] - counts[0]}
+	if spread.Baseline != nil {
+		answer.Baseline = counts[2]
+	}
+	return answer, nil
+}

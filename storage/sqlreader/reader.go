@@ -1,0 +1,146 @@
+package sqlreader
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"lasso/builder"
+	"lasso/query"
+	"lasso/storage"
+)
+
+// Reader is the storage.Reader of one source.
+type Reader struct {
+	executor Executor
+	dialect  builder.Dialect
+	source   builder.Source
+	everyone sync.Map // by tag, the result of knownBaseline
+}
+
+// New returns a reader. It runs no statement until it is asked something.
+func New(executor Executor, dialect builder.Dialect, source builder.Source) *Reader {
+	return &Reader{executor: executor, dialect: dialect, source: source}
+}
+
+// Count implements storage.Engine.
+func (r *Reader) Count(ctx context.Context, where query.Node) (storage.Count, error) {
+	statement, err := builder.Count(r.dialect, r.source, where)
+	if err != nil {
+		return storage.Count{}, err
+	}
+	counts, err := r.counts(ctx, statement)
+	if err != nil {
+		return storage.Count{}, err
+	}
+	if r.source.Profiles.Managed {
+		return storage.Count{Audience: counts[0], Total: r.source.Profiles.Rows}, nil
+	}
+	return storage.Count{Audience: counts[0], Total: counts[1]}, nil
+}
+
+// CountEach implements storage.Engine.
+func (r *Reader) CountEach(ctx context.Context, audiences []query.Node) ([]int64, error) {
+	if len(audiences) == 0 {
+		return []int64{}, nil
+	}
+	statement, err := builder.CountEach(r.dialect, r.source, audiences)
+	if err != nil {
+		return nil, err
+	}
+	return r.counts(ctx, statement)
+}
+
+var errNoRow = errors.New("the warehouse returned no row for a count")
+
+// counts runs a statement whose result is one row of counts.
+func (r *Reader) counts(ctx context.Context, statement string) ([]int64, error) {
+	var counts []int64
+	err := eachRow(ctx, r.executor, statement, func(block Block, row int) {
+		for i := range block {
+			counts = append(counts, block[i].Value(row).Key)
+		}
+	})
+	if err == nil && counts == nil {
+		return nil, errNoRow
+	}
+	return counts, err
+}
+
+func eachRow(ctx context.Context, executor Executor, statement string, visit func(block Block, row int)) error {
+	return executor.Query(ctx, statement, func(block Block) error {
+		for row := range block.Len() {
+			visit(block, row)
+		}
+		return nil
+	})
+}
+
+// IDs implements storage.Engine.
+func (r *Reader) IDs(ctx context.Context, where query.Node, after *query.ID, limit int) (storage.IDs, error) {
+	statement, err := builder.IDs(r.dialect, r.source, where, after, limit)
+	if err != nil {
+		return storage.IDs{}, err
+	}
+	var page storage.IDs
+	err = r.streamIDs(ctx, statement, func(ids storage.IDs) error {
+		page.Numbers, page.Texts = append(page.Numbers, ids.Numbers...), append(page.Texts, ids.Texts...)
+		return nil
+	})
+	return page, err
+}
+
+// Members implements storage.Reader.
+func (r *Reader) Members(ctx context.Context, where query.Node, yield func(storage.IDs) error) error {
+	statement, err := builder.Members(r.dialect, r.source, where)
+	if err != nil {
+		return err
+	}
+	return r.streamIDs(ctx, statement, yield)
+}
+
+// Among implements storage.Reader.
+func (r *Reader) Among(ctx context.Context, leaf query.Node, ids query.IDs) (query.IDs, error) {
+	if len(ids) == 0 {
+		return nil, nil
+	}
+	statement, failing, err := builder.Among(r.dialect, r.source, leaf, ids)
+	if err != nil {
+		return nil, err
+	}
+	selected := map[query.ID]bool{}
+	if err := eachRow(ctx, r.executor, statement, func(block Block, row int) { selected[block[0].ID(row)] = true }); err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(slices.Clone(ids), func(id query.ID) bool { return selected[id] == failing }), nil
+}
+
+func (r *Reader) streamIDs(ctx context.Context, statement string, yield func(storage.IDs) error) error {
+	return r.executor.Query(ctx, statement, func(block Block) error {
+		if block.Len() == 0 {
+			return nil
+		}
+		return yield(block[0].IDs())
+	})
+}
+
+// Inspect is storage.Warehouse's method of that name.
+func Inspect(ctx context.Context, executor Executor, dialect builder.Dialect, source builder.Source) (profiles int64, err error) {
+	statement, err := builder.Inspect(dialect, source)
+	if err != nil {
+		return 0, err
+	}
+	verdict := errNoRow
+	err = eachRow(ctx, executor, statement, func(block Block, row int) {
+		if verdict = nil; block[1].Value(row).Key > 0 {
+			verdict = &storage.RepeatedIDError{ID: block[2].ID(row)}
+		} else {
+			profiles = block[0].Value(row).Key
+		}
+	})
+	if err != nil {
+		return 0, err
+	}
+	return profiles, verdict
+}
