@@ -1,9 +1,19 @@
 // Package ingest turns an uploaded file into typed batches.
+//
+// Every format is first read into blocks of raw columns. A survey of all the blocks settles a plan:
+// each column's type and spelling. Streaming then converts the blocks by that plan. Text formats
+// are parsed once and their blocks spooled to disk; Parquet is read in place, and surveyed only for
+// what its footer does not tell.
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
 	"time"
 
 	"lasso/query"
@@ -18,31 +28,218 @@ type Known struct {
 	Zone     *time.Location  // of times that name none; nil is UTC
 }
 
-// File is a file whose types are settled.
+// File is a file whose types are settled. It is not safe for concurrent use.
 type File struct {
 	IDType  query.Type
-	Fields  query.Fields
+	Fields  query.Fields // the file's columns, less those for ids and times
 	Repeats storage.Repeats
+
+	options   Options
+	known     Known
+	directory string
+	progress  func(fraction float64)
+	opened    float64 // the share of the progress that Open stands for
+	closers   []func() error
+
+	roles     roles
+	separator byte
+	unnamed   []string // the names made up for columns that have none
+	source    source
+	plan      plan
+	report    Report
+	// In a dry run, faults are gathered here and reading goes on.
+	problems *faults
 }
 
-// Open reads what it must to settle the file's types.
+// source can be read any number of times.
+type source interface {
+	rows() int64
+	// start begins at the first row. Calls of next must not overlap, but the functions that they
+	// return, which finish the block, may. After the last block, next returns io.EOF.
+	start() (next func(*block) (finish func() error, err error), stop func())
+}
+
+// Open reads what it must to settle the types from the whole file. Scratch files go beside path.
+// Progress, which may be nil, rises from 0 to 1 over Open and the stream together.
 func Open(ctx context.Context, path string, options Options, known Known, progress func(fraction float64)) (*File, error) {
-	return nil, errors.ErrUnsupported
+	f := newFile(path, options, known)
+	if progress != nil {
+		f.progress = progress
+	}
+	if err := f.open(ctx, path); err != nil {
+		_ = f.Close() // The first error is the one to tell.
+		return nil, err
+	}
+	return f, nil
 }
 
-// Stream yields the file's rows.
-func (f *File) Stream(ctx context.Context) storage.Stream { return nil }
+func newFile(path string, options Options, known Known) *File {
+	known.Zone = cmp.Or(known.Zone, time.UTC)
+	f := &File{options: options, known: known, directory: filepath.Dir(path), progress: func(float64) {}}
+	f.report.Missing = map[string]int64{}
+	if options.Long {
+		f.Repeats = storage.CombineRepeats
+	} else if options.KeepLast {
+		f.Repeats = storage.KeepLast
+	}
+	return f
+}
+
+func (f *File) open(ctx context.Context, path string) error {
+	if err := f.options.check(); err != nil {
+		return err
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	f.closers = append(f.closers, file.Close)
+	in, err := f.openInput(file)
+	if err != nil {
+		return err
+	}
+	read := map[string]func(context.Context, *input, *survey) error{CSV: f.readCSV, JSONL: f.readJSONL, Parquet: f.readParquet, XLSX: f.readXLSX}
+	seen := new(survey)
+	if err := read[f.report.ReadAs.Format](ctx, in, seen); err != nil {
+		return err
+	}
+	if err := seen.checkSize(); err != nil {
+		return err
+	}
+	f.report.ReadAs.IDColumn = f.roles.id
+	return f.raise(f.settle(seen))
+}
+
+// raise returns the earliest of some faults, or in a dry run keeps them all.
+func (f *File) raise(found faults) error {
+	found.sort()
+	for _, e := range found {
+		if f.problems == nil {
+			return e
+		}
+		f.problems.add(e)
+	}
+	return nil
+}
+
+// wants reports whether a column is to be read at all.
+func (f *File) wants(name string) bool {
+	return f.roles.has(name) || !f.options.Long && !slices.Contains(f.options.Ignore, name)
+}
+
+// scratchFile makes a file that lasts until Close.
+func (f *File) scratchFile() (*os.File, error) {
+	file, err := os.CreateTemp(f.directory, "scratch-*")
+	if err != nil {
+		return nil, err
+	}
+	if os.Remove(file.Name()) != nil { // Where an open file can be unlinked, a crash leaves nothing behind.
+		f.closers = append(f.closers, func() error { return os.Remove(file.Name()) })
+	}
+	f.closers = append(f.closers, file.Close)
+	return file, nil
+}
+
+// Stream yields the file's rows in order; in the long layout, in order within each tag.
+func (f *File) Stream(ctx context.Context) storage.Stream {
+	return func(yield func(*storage.Batch) error) error {
+		return f.batches(ctx, f.account, func(batch *storage.Batch, _ []int64) error { return yield(batch) })
+	}
+}
+
+// streamSlot is one block on its way to becoming batches.
+type streamSlot struct {
+	converter
+	block   block
+	finish  func() error
+	parts   []*rows
+	batches []storage.Batch
+}
+
+func (f *File) batches(ctx context.Context, check func(*streamSlot) error, yield func(*storage.Batch, []int64) error) error {
+	next, stop := f.source.start()
+	defer stop()
+	fill := func(s *streamSlot) (err error) {
+		s.finish, err = next(&s.block)
+		return err
+	}
+	drain := func(s *streamSlot) error {
+		if err := check(s); err != nil {
+			return err
+		}
+		for i, part := range s.parts {
+			if len(part.lines) == 0 {
+				continue
+			}
+			if err := yield(&s.batches[i], part.lines); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	return pipeline(ctx, fill, f.convertBlock, drain)
+}
+
+func (f *File) convertBlock(s *streamSlot) error {
+	if err := s.finish(); err != nil {
+		return err
+	}
+	s.outcome = outcome{report: Report{Missing: map[string]int64{}}}
+	s.parts = f.arrange(&s.block, &s.outcome)
+	s.batches = resize(s.batches, len(s.parts))
+	for i, part := range s.parts {
+		s.batch(part, &f.plan, &s.batches[i])
+		s.report.Rows += int64(len(part.lines))
+		for _, c := range part.fields {
+			s.report.Missing[c.name] += c.emptyRows()
+		}
+	}
+	return nil
+}
+
+// account adds a block to the report, and raises its faults.
+func (f *File) account(s *streamSlot) error {
+	f.report.Rows += s.report.Rows
+	f.report.MergedItems += s.report.MergedItems
+	f.report.addSkipped(&s.report)
+	for name := range f.Fields {
+		missing, present := s.report.Missing[name]
+		if !present && !f.options.Long {
+			missing = s.report.Rows
+		}
+		f.report.Missing[name] += missing
+	}
+	done := float64(s.block.firstRow+int64(len(s.block.lines))) / float64(max(1, f.source.rows()))
+	f.progress(min(1, f.opened+(1-f.opened)*done))
+	return f.raise(s.faults)
+}
 
 // Report is complete once the stream has ended.
-func (f *File) Report() Report { return Report{} }
+func (f *File) Report() Report { return f.report }
 
-// Locate lists the first lines that hold an id.
-func (f *File) Locate(ctx context.Context, id query.ID) []int64 { return nil }
+// Locate lists the first few lines that hold an id.
+func (f *File) Locate(ctx context.Context, id query.ID) (lines []int64) {
+	const enough = 3
+	// An error only cuts the list short.
+	_ = f.batches(ctx, func(*streamSlot) error { return nil }, func(batch *storage.Batch, batchLines []int64) error {
+		for row, line := range batchLines {
+			if batch.IDs.At(row) != id {
+				continue
+			}
+			if lines = append(lines, line); len(lines) == enough {
+				return io.EOF
+			}
+		}
+		return nil
+	})
+	return lines
+}
 
 // Close removes the scratch files.
-func (f *File) Close() error { return nil }
-
-// Preview reads a whole file and stores nothing.
-func Preview(ctx context.Context, path string, options Options, known Known) (*DryRun, error) {
-	return nil, errors.ErrUnsupported
+func (f *File) Close() (err error) {
+	for _, closer := range slices.Backward(f.closers) {
+		err = errors.Join(err, closer())
+	}
+	f.closers = nil
+	return err
 }

@@ -6,7 +6,7 @@ import "lasso/query"
 const (
 	MaxLineBytes = 16 << 20
 	MaxColumns   = query.MaxTags + 2 // an event or a link has two columns that are not properties
-	MaxItems     = 100_000           // of one tag in one row
+	MaxItems     = query.MaxItems    // of one tag in one row
 	MaxIDBytes   = 1024
 	// A gzip file or a part of a workbook may unpack to FreeUnpackedBytes, and past that to
 	// MaxUnpackRatio times its packed size.

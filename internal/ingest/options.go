@@ -50,6 +50,8 @@ type Options struct {
 	Header                int64 // the header's line
 	DateOrder, Decimal    string
 	LiteralQuotes, Strict bool
+
+	chunkBytes int // how much text one worker takes at a time; 0 is the usual size
 }
 
 // Kind is what the file's rows are.

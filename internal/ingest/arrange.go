@@ -1,0 +1,213 @@
+package ingest
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"lasso/query"
+	"lasso/storage"
+)
+
+// roles names the columns that are not fields. A role that the import does not have is empty.
+type roles struct{ id, to, time, tag, value, weight string }
+
+func (r roles) has(name string) bool {
+	return name != "" && slices.Contains([]string{r.id, r.to, r.time, r.tag, r.value, r.weight}, name)
+}
+
+// idName is the name that the options give the first id column, or "" if rows are numbered.
+func (o Options) idName() string {
+	switch {
+	case o.RowIDs:
+		return ""
+	case o.Kind() == storage.Links:
+		return cmp.Or(o.From, "from")
+	}
+	return cmp.Or(o.ID, "id")
+}
+
+// findRoles finds each role's column among the names, in any letter case if it must. If there may
+// be more names to come, the value and the weight keep the names that they were asked for by.
+func findRoles(o Options, names []string, line int64, more bool) (r roles, err error) {
+	var taken []string
+	find := func(into *string, option, wanted string, optional bool) {
+		alike := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !strings.EqualFold(name, wanted) })
+		switch {
+		case err != nil || wanted == "":
+			return
+		case slices.Contains(alike, wanted) || len(alike) == 0 && more && (option == "value" || option == "weight"):
+			*into = wanted
+		case len(alike) == 1:
+			*into = alike[0]
+		case len(alike) > 1:
+			err = fault(CodeAmbiguous, line, "", "both %s and %s could be the %s column; give %[3]s=COLUMN", query.Excerpt(alike[0]), query.Excerpt(alike[1]), option)
+		case !optional:
+			err = missingRole(o, option, wanted, names, line)
+		}
+		if *into != "" && (slices.Contains(taken, *into) || slices.Contains(o.Ignore, *into)) {
+			err = optionFault("the options give column %s two uses", query.Excerpt(*into))
+		}
+		taken = append(taken, *into)
+	}
+	if o.Kind() == storage.Links {
+		find(&r.id, "from", o.idName(), false)
+		find(&r.to, "to", cmp.Or(o.To, "to"), false)
+	} else {
+		find(&r.id, "id", o.idName(), false)
+	}
+	if o.Kind() == storage.Events {
+		find(&r.time, "time", cmp.Or(o.Time, "time"), false)
+	}
+	if o.Long && o.Tag == "" {
+		find(&r.tag, "tag_column", cmp.Or(o.TagColumn, "tag"), false)
+	}
+	if o.Long {
+		find(&r.value, "value", cmp.Or(o.Value, "value"), false)
+	}
+	if o.Long && (o.Weight != "" || r.value != "weight" && !slices.Contains(o.Ignore, "weight")) {
+		find(&r.weight, "weight", cmp.Or(o.Weight, "weight"), o.Weight == "")
+	}
+	return r, err
+}
+
+func missingRole(o Options, option, wanted string, names []string, line int64) *Error {
+	const shown = 8
+	var listed []string
+	for _, name := range names[:min(len(names), shown)] {
+		listed = append(listed, query.Excerpt(name))
+	}
+	if len(names) > shown {
+		listed = append(listed, "…")
+	}
+	advice := "give " + option + "=COLUMN"
+	if option == "id" && o.Kind() == storage.Profiles && !o.Long {
+		advice += ", or row_ids=true to number the rows"
+	}
+	if line > 0 && o.Columns == nil {
+		advice += "; a file with no header needs columns=NAMES"
+	}
+	// A name such as customer_id is a better guess than the nearest by spelling.
+	likely := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !strings.Contains(strings.ToLower(name), strings.ToLower(wanted)) })
+	if len(likely) == 0 && wanted != option {
+		likely = names
+	}
+	return fault(CodeMissingColumn, line, "", "there is no column %s among %s; %s%s", query.Excerpt(wanted), strings.Join(listed, ", "), advice, query.Suggest(wanted, likely))
+}
+
+// rows is a block, or a part of one, with its columns in their roles.
+type rows struct {
+	firstRow             int64
+	lines                []int64
+	id, to, time, weight *column
+	fields               []*column
+}
+
+func (r *rows) take(chosen []int) *rows {
+	taken := &rows{id: r.id.take(chosen), to: r.to.take(chosen), time: r.time.take(chosen), weight: r.weight.take(chosen)}
+	for _, row := range chosen {
+		taken.lines = append(taken.lines, r.lines[row])
+	}
+	for _, c := range r.fields {
+		taken.fields = append(taken.fields, c.take(chosen))
+	}
+	return taken
+}
+
+// outcome is what reading a part of the file met with, beside rows.
+type outcome struct {
+	report Report
+	faults faults
+}
+
+// arrange gives a block's columns their roles. It leaves out the rows that lack an id or a time,
+// and parts the rows of the long layout by tag.
+func (f *File) arrange(b *block, out *outcome) []*rows {
+	for _, c := range b.columns {
+		c.dropEmpty()
+	}
+	role := func(name string) *column { return b.single(name, &out.faults) }
+	r := &rows{firstRow: b.firstRow, lines: b.lines, id: role(f.roles.id), to: role(f.roles.to), time: role(f.roles.time), weight: role(f.roles.weight)}
+	for _, c := range b.columns {
+		if !f.options.Long && !f.roles.has(c.name) {
+			r.fields = append(r.fields, c)
+		}
+	}
+	if f.options.Long {
+		r.fields = []*column{role(f.roles.value), role(f.roles.tag)}
+	}
+	if r = f.completeRows(r, out); f.options.Long {
+		return f.byTag(r, &out.faults)
+	}
+	return []*rows{r}
+}
+
+// single returns the column of a role, which has at most one item in a row.
+func (b *block) single(name string, found *faults) *column {
+	if name == "" {
+		return nil
+	}
+	for _, c := range b.columns {
+		if c.name == name && !c.list {
+			return c
+		}
+		if c.name == name {
+			found.add(fault(CodeInvalidValue, c.firstList, name, "the column holds lists where single values are needed"))
+		}
+	}
+	return &column{name: name, Column: storage.Column{Ends: make([]uint32, len(b.lines))}}
+}
+
+func (f *File) completeRows(r *rows, out *outcome) *rows {
+	needed := slices.DeleteFunc([]*column{r.id, r.to, r.time}, func(c *column) bool { return c == nil || c.items() == len(r.lines) })
+	if len(needed) == 0 {
+		return r
+	}
+	var complete []int
+	for row, line := range r.lines {
+		lacking := slices.IndexFunc(needed, func(c *column) bool { first, end := c.Span(row); return first == end })
+		switch {
+		case lacking < 0:
+			complete = append(complete, row)
+		case needed[lacking] == r.time:
+			out.faults.add(fault(CodeInvalidValue, line, r.time.name, "the event has no time"))
+		case f.options.SkipMissingIDs:
+			out.report.skip(line, "no id")
+		default:
+			out.faults.add(fault(CodeInvalidID, line, needed[lacking].name, "the row has no id; skip_missing_ids=true leaves out such rows"))
+		}
+	}
+	return r.take(complete)
+}
+
+// byTag parts rows whose fields are the value and tag columns into rows of one field each.
+func (f *File) byTag(r *rows, found *faults) (parts []*rows) {
+	values, tags := r.fields[0], r.fields[1]
+	if r.fields = r.fields[:1]; tags == nil {
+		values.name = f.options.Tag
+		return []*rows{r}
+	}
+	tags.spell()
+	var names []string
+	rowsOf := map[string][]int{}
+	for row, line := range r.lines {
+		name := "" // A row with no tag and no value still makes its profile.
+		if first, end := tags.Span(row); first < end {
+			name = tags.Texts[tags.Codes[first]]
+		} else if first, end := values.Span(row); first < end {
+			found.add(fault(CodeInvalidValue, line, tags.name, "the row has a value but no tag"))
+		}
+		if rowsOf[name] == nil {
+			names = append(names, name)
+		}
+		rowsOf[name] = append(rowsOf[name], row)
+	}
+	for _, name := range names {
+		part := r.take(rowsOf[name])
+		if part.fields[0].name = name; name == "" {
+			part.fields = nil
+		}
+		parts = append(parts, part)
+	}
+	return parts
+}

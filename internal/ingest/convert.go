@@ -1,0 +1,293 @@
+package ingest
+
+import (
+	"cmp"
+	"errors"
+	"math"
+	"slices"
+	"strconv"
+
+	"lasso/query"
+	"lasso/storage"
+)
+
+// converter turns rows into batches, in place. It keeps its scratch memory from block to block.
+type converter struct {
+	outcome
+	keys   []int64 // of each text
+	states []textState
+	codes  map[string]uint32
+	places []uint32
+}
+
+type textState uint8
+
+const (
+	textRead textState = iota
+	textMissing
+	textBad
+	textReported
+)
+
+func (v *converter) batch(r *rows, p *plan, into *storage.Batch) {
+	if r.id == nil {
+		p.ids.count(r.firstRow+1, len(r.lines), &into.IDs)
+	} else {
+		p.ids.convert(r.id, r.lines, &into.IDs, &v.faults)
+	}
+	if r.to != nil {
+		p.ids.convert(r.to, r.lines, &into.To, &v.faults)
+	}
+	if r.time != nil {
+		into.Times = v.eventTimes(r, p.time)
+	}
+	into.Columns = make(map[string]*storage.Column, len(r.fields))
+	for _, c := range r.fields {
+		how := p.fields[c.name]
+		if how == nil {
+			continue
+		}
+		v.values(c, how, r.lines)
+		switch {
+		case !how.Multi:
+			c.Weights = c.Weights[:0]
+		case c.list:
+			v.mergeRepeats(c)
+		default:
+			v.weigh(c, r, p.weight)
+		}
+		into.Columns[c.name] = &c.Column
+	}
+}
+
+// count numbers rows.
+func (r idReading) count(first int64, rows int, into *storage.IDs) {
+	into.Reset()
+	if r.idType == query.Integer {
+		into.Numbers = resize(into.Numbers, rows)
+		countFrom(into.Numbers, uint64(first))
+		return
+	}
+	for row := range int64(rows) {
+		into.Texts = append(into.Texts, strconv.FormatInt(first+row, 10))
+	}
+}
+
+func (v *converter) eventTimes(r *rows, how *reading) []int64 {
+	before := len(v.faults)
+	if v.values(r.time, how, r.lines); r.time.items() == len(r.lines) {
+		return r.time.Keys
+	}
+	times := make([]int64, len(r.lines))
+	for row, line := range r.lines {
+		if first, end := r.time.Span(row); first < end {
+			times[row] = r.time.Keys[first]
+		} else if len(v.faults) == before && !how.broken {
+			v.faults.add(fault(CodeInvalidValue, line, r.time.name, "the event has no time"))
+		}
+	}
+	return times
+}
+
+// weigh gives each single value the weight in its row's weight column, or 1.
+func (v *converter) weigh(c *column, r *rows, how *reading) {
+	c.Weights = resize(c.Weights, c.items())
+	for i := range c.Weights {
+		c.Weights[i] = 1
+	}
+	if r.weight == nil {
+		return
+	}
+	v.values(r.weight, how, r.lines)
+	for row := range r.lines {
+		item, itemEnd := c.Span(row)
+		if weight, weightEnd := r.weight.Span(row); item < itemEnd && weight < weightEnd {
+			c.Weights[item] = query.KeyNumber(r.weight.Keys[weight])
+		}
+	}
+}
+
+// values gives a column's items their type. Those that are missing or bad are left out.
+func (v *converter) values(c *column, how *reading, lines []int64) {
+	switch {
+	case how.broken:
+		c.keep(func(int) bool { return false })
+		c.Texts = c.Texts[:0]
+	case c.native == how.Type:
+	case c.native == query.Integer && how.Type == query.Number:
+		for i, key := range c.Keys {
+			c.Keys[i] = query.NumberKey(float64(key))
+		}
+		c.native = query.Number
+	case how.Type == query.String:
+		c.spell()
+		for code, text := range c.Texts {
+			if how.null != "" && text == how.null {
+				c.Texts[code] = ""
+			}
+		}
+		if how.null != "" {
+			c.dropEmpty()
+		}
+		c.fillUnused(how.Type)
+	default:
+		c.spell()
+		v.parse(c, how, lines)
+	}
+}
+
+// fillUnused overwrites the texts that are no values, so that a batch holds only real ones.
+func (c *column) fillUnused(t query.Type) {
+	filler := "?"
+	if t == query.Version {
+		filler = t.All().Lo.Text
+	}
+	for code, text := range c.Texts {
+		if text == "" {
+			c.Texts[code] = filler
+		}
+	}
+}
+
+// parse reads each distinct text once, then spreads the values over the items.
+func (v *converter) parse(c *column, how *reading, lines []int64) {
+	v.keys, v.states = resize(v.keys, len(c.Texts)), resize(v.states, len(c.Texts))
+	clear(v.states)
+	allRead := true
+	for code, text := range c.Texts {
+		if text == "" {
+			continue
+		}
+		value, err := how.value(text, c.origin(uint32(code)))
+		switch {
+		case err == nil && how.Type.Textual():
+			c.Texts[code] = value.Text
+		case err == nil:
+			v.keys[code] = value.Key
+		case errors.Is(err, errMissing):
+			v.states[code], allRead = textMissing, false
+		default:
+			v.states[code], allRead = textBad, false
+		}
+	}
+	if !allRead {
+		v.dropUnread(c, how, lines)
+	}
+	if how.Type.Textual() {
+		c.fillUnused(how.Type)
+		return
+	}
+	c.Keys = resize(c.Keys, len(c.Codes))
+	for item, code := range c.Codes {
+		c.Keys[item] = v.keys[code]
+	}
+	c.native, c.Codes, c.Texts = how.Type, c.Codes[:0], c.Texts[:0]
+}
+
+func (v *converter) dropUnread(c *column, how *reading, lines []int64) {
+	reported := 0
+	for item, code := range c.Codes {
+		if v.states[code] == textBad && reported < maxAlikeProblems {
+			text, from := c.Texts[code], c.origin(code)
+			_, err := how.value(text, from)
+			v.faults.add(fault(CodeInvalidValue, lines[c.rowOf(item)], c.name, "%v%s", err, how.advice(c.name, text, from)))
+			v.states[code] = textReported
+			reported++
+		}
+	}
+	c.keep(func(item int) bool { return v.states[c.Codes[item]] == textRead })
+	for code, state := range v.states {
+		if state != textRead {
+			c.Texts[code] = ""
+		}
+	}
+}
+
+// spell turns typed items into texts, for a column that must have another type than its own.
+func (c *column) spell() {
+	if c.native == "" {
+		return
+	}
+	from := map[query.Type]origin{query.Integer: numeral, query.Number: numeral, query.Boolean: truth, query.Date: quoted, query.Timestamp: quoted}[c.native]
+	for _, key := range c.Keys {
+		switch {
+		case c.unsigned:
+			c.addText(strconv.FormatUint(uint64(key), 10), from)
+		case c.native == query.Number && math.Abs(query.KeyNumber(key)) >= 1<<53: // Its last digits are not real.
+			c.addText(strconv.FormatFloat(query.KeyNumber(key), 'e', -1, 64), from)
+		default:
+			c.addText(c.native.Format(query.Value{Key: key}), from)
+		}
+	}
+	c.native, c.Keys = "", c.Keys[:0]
+}
+
+// mergeRepeats makes one item, of the higher weight, of a value that a row has twice.
+func (v *converter) mergeRepeats(c *column) {
+	codes := c.Codes
+	if c.native == "" {
+		v.unifyCodes(c)
+	} else {
+		codes = v.codeKeys(c.Keys)
+	}
+	// places holds, for each code, 1 more than the place where it was last kept.
+	v.places = resize(v.places, max(len(c.Texts), len(c.Keys)))
+	clear(v.places)
+	places, item, kept := v.places, uint32(0), uint32(0)
+	for row, end := range c.Ends {
+		for first := kept; item < end; item++ {
+			if place := places[codes[item]]; place > first {
+				c.Weights[place-1] = max(c.Weights[place-1], c.Weights[item])
+				continue
+			}
+			if places[codes[item]] = kept + 1; kept != item {
+				c.move(int(item), int(kept))
+			}
+			kept++
+		}
+		c.Ends[row] = kept
+	}
+	v.report.MergedItems += int64(item - kept)
+	c.truncate(int(kept))
+}
+
+// unifyCodes gives equal texts one code.
+func (v *converter) unifyCodes(c *column) {
+	if clear(v.codes); v.codes == nil {
+		v.codes = map[string]uint32{}
+	}
+	v.places = resize(v.places, len(c.Texts))
+	for code, text := range c.Texts {
+		first, seen := v.codes[text]
+		if !seen {
+			first = uint32(code)
+			v.codes[text] = first
+		}
+		v.places[code] = first
+	}
+	if len(v.codes) < len(c.Texts) {
+		for item, code := range c.Codes {
+			c.Codes[item] = v.places[code]
+		}
+	}
+}
+
+// codeKeys gives equal keys one code, below the number of keys.
+func (v *converter) codeKeys(keys []int64) []uint32 {
+	codes := make([]uint32, len(keys))
+	if len(keys) == 0 {
+		return codes
+	}
+	if least := slices.Min(keys); uint64(slices.Max(keys)-least) < uint64(len(keys)) {
+		for item, key := range keys {
+			codes[item] = uint32(key - least)
+		}
+		return codes
+	}
+	first := map[int64]uint32{}
+	for item, key := range keys {
+		first[key] = cmp.Or(first[key], uint32(item)+1)
+		codes[item] = first[key] - 1
+	}
+	return codes
+}

@@ -1,0 +1,335 @@
+package ingest
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"lasso/query"
+)
+
+func (f *File) readJSONL(ctx context.Context, in *input, seen *survey) error {
+	chunks := f.decode(in)
+	text, err := chunks.sample()
+	if err != nil {
+		return err
+	}
+	names, err := firstKeys(text, chunks.newline)
+	if err != nil {
+		return err
+	}
+	if f.roles, err = findRoles(f.options, names, 0, true); err != nil {
+		return err
+	}
+	chunks.cut = func(text []byte) int { return bytes.LastIndexByte(text, chunks.newline) + 1 }
+	newParser := func(s *textSlot) func(chunk) {
+		return (&jsonParser{file: f, slot: s, newline: chunks.newline, fields: map[string]*jsonField{}}).parse
+	}
+	return f.readText(ctx, chunks, &textFormat{newParser, interpretJSON, in.fraction}, seen)
+}
+
+// firstKeys lists the keys of the first lines, among which the id must be.
+func firstKeys(text []byte, newline byte) (names []string, err error) {
+	seen, number, objects := map[string]bool{}, int64(0), 0
+	for line := range bytes.SplitSeq(text, []byte{newline}) {
+		s := jsonScanner{text: line}
+		if number++; s.peek() == 0 {
+			continue
+		}
+		if objects++; objects == 1 && (s.peek() != '{' || !jsontext.Value(line).IsValid(jsontext.AllowDuplicateNames(true))) {
+			return nil, notAnObject(line, number)
+		}
+		for more := s.take('{'); more; more = s.skipValue() && s.take(',') {
+			if key, ok := s.key(); ok && !seen[string(key)] {
+				seen[string(key)], names = true, append(names, string(key))
+			}
+		}
+		if len(names) > MaxColumns {
+			return nil, tooManyColumns(number)
+		}
+	}
+	if objects == 0 {
+		return nil, errEmpty()
+	}
+	return names, nil
+}
+
+// notAnObject says what is wrong with a line that the scanner refused.
+func notAnObject(text []byte, line int64) *Error {
+	const form = "each line must be one whole JSON object"
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(text))
+	if kind := decoder.PeekKind(); kind != '{' && kind != 0 {
+		return fault(CodeInvalidFile, line, "", "%s is not an object; %s, with no array around them", query.Excerpt(string(text[:min(len(text), 1024)])), form)
+	}
+	var syntax *jsontext.SyntacticError
+	if errors.As(decoder.SkipValue(), &syntax) {
+		return fault(CodeInvalidFile, line, "", "invalid JSON at byte %d: %v; %s", syntax.ByteOffset+1, syntax.Err, form)
+	}
+	return fault(CodeInvalidFile, line, "", "something follows the object; %s", form)
+}
+
+// interpretJSON reads the tokens of jsonScanner.scalar.
+func interpretJSON(c *column) {
+	c.origins = resize(c.origins, len(c.Texts))
+	for code, token := range c.Texts {
+		switch token[0] {
+		case '"':
+			c.Texts[code], c.origins[code] = token[1:], quoted
+		case 't', 'f':
+			c.origins[code] = truth
+		default:
+			c.origins[code] = numeral
+		}
+	}
+}
+
+// jsonParser adds lines to a slot.
+type jsonParser struct {
+	jsonScanner
+	file    *File
+	slot    *textSlot
+	newline byte
+	line    int64
+	fields  map[string]*jsonField
+	start   jsonField // stands before a line's first key
+	value   []byte    // of the item in hand
+}
+
+type jsonField struct {
+	name   string
+	column *columnBuilder // nil for a key that is left out
+	isMap  bool           // an object holds values and their weights
+	line   int64          // where it was last seen
+	// Lines mostly repeat their keys in order, so the next key is guessed by its spelling.
+	next     *jsonField
+	spelling string
+}
+
+// errSyntax stands for a fault that notAnObject will put into words.
+var errSyntax = new(Error)
+
+func (p *jsonParser) parse(part chunk) {
+	p.line = part.line
+	for at := 0; at < len(part.text); p.line++ {
+		end := indexFrom(part.text, at, p.newline)
+		p.text, p.at, at = part.text[at:end], 0, end+1
+		if p.peek() == 0 {
+			p.slot.report.skip(p.line, "")
+			continue
+		}
+		bad := p.object()
+		if bad == nil {
+			p.slot.endRow(p.line)
+			continue
+		}
+		if bad == errSyntax {
+			bad = notAnObject(p.text, p.line)
+		}
+		p.slot.abandonRow()
+		p.slot.faults.add(bad)
+	}
+	for name := range p.fields {
+		p.slot.seen.sawName(name)
+	}
+}
+
+func (p *jsonParser) object() (bad *Error) {
+	if !p.take('{') {
+		return errSyntax
+	}
+	field := &p.start
+	for more := p.peek() != '}'; more; more = p.take(',') {
+		if field, bad = p.nextField(field); bad != nil {
+			return bad
+		}
+		if field.line == p.line {
+			return fault(CodeInvalidFile, p.line, field.name, "the key is repeated")
+		}
+		field.line = p.line
+		if bad = p.member(field); bad != nil {
+			return bad
+		}
+	}
+	if !p.take('}') || p.peek() != 0 {
+		return errSyntax
+	}
+	return nil
+}
+
+func (p *jsonParser) nextField(previous *jsonField) (*jsonField, *Error) {
+	if p.peek(); previous.next != nil && p.takeText(previous.next.spelling) {
+		return previous.next, nil
+	}
+	start := p.at
+	key, ok := p.key()
+	if !ok {
+		return nil, errSyntax
+	}
+	field := p.fields[string(key)]
+	if field == nil {
+		if len(p.fields) == MaxColumns {
+			return nil, tooManyColumns(p.line)
+		}
+		field = &jsonField{name: string(key), spelling: string(p.text[start:p.at]), isMap: p.file.isList(string(key))}
+		if p.fields[field.name] = field; p.file.wants(field.name) {
+			field.column = &columnBuilder{name: field.name}
+			p.slot.columns = append(p.slot.columns, field.column)
+		}
+	}
+	previous.next = field
+	return field, nil
+}
+
+func (p *jsonParser) member(field *jsonField) (bad *Error) {
+	c := field.column
+	if c == nil {
+		return syntaxUnless(p.skipValue())
+	}
+	c.skipTo(len(p.slot.lines))
+	switch p.peek() {
+	case '[':
+		bad = p.list(c)
+	case '{':
+		bad = p.bareObject(field)
+	default:
+		bad = p.plainItem(c)
+	}
+	c.endRow()
+	return bad
+}
+
+func syntaxUnless(ok bool) *Error {
+	if ok {
+		return nil
+	}
+	return errSyntax
+}
+
+func isMissing(token []byte) bool {
+	return len(token) == 0 || token[0] == 'n' || len(token) == 1 && token[0] == '"'
+}
+
+func (p *jsonParser) plainItem(c *columnBuilder) *Error {
+	token, ok := p.scalar()
+	if ok && !isMissing(token) {
+		c.add(token)
+	}
+	return syntaxUnless(ok)
+}
+
+func (p *jsonParser) list(c *columnBuilder) (bad *Error) {
+	p.at, c.list = p.at+1, true
+	for more := p.peek() != ']'; more && bad == nil; more = p.take(',') {
+		switch c.firstList = cmp.Or(c.firstList, p.line); p.peek() {
+		case '[':
+			bad = fault(CodeInvalidValue, p.line, c.name, "a list cannot hold a list")
+		case '{':
+			bad = p.weightedItem(c)
+		default:
+			bad = p.plainItem(c)
+		}
+	}
+	return cmp.Or(bad, syntaxUnless(p.take(']')), c.checkItems(p.line))
+}
+
+// weightedItem reads {"value": "golf", "weight": 0.9}.
+func (p *jsonParser) weightedItem(c *columnBuilder) (bad *Error) {
+	p.at++
+	var hasValue, hasWeight bool
+	weight := 1.0
+	for more := p.peek() != '}'; more && bad == nil; more = p.take(',') {
+		switch key := p.itemKey(); {
+		case key == "value" && !hasValue && p.peek() != '[' && p.peek() != '{':
+			token, ok := p.scalar()
+			hasValue, p.value, bad = true, append(p.value[:0], token...), syntaxUnless(ok)
+		case key == "weight" && !hasWeight:
+			hasWeight = true
+			weight, bad = p.weight(c)
+		case !jsontext.Value(p.text).IsValid():
+			bad = errSyntax
+		default:
+			bad = badItem(p.line, c.name)
+		}
+	}
+	switch {
+	case bad != nil || !p.take('}'):
+		return cmp.Or(bad, errSyntax)
+	case !hasValue:
+		return badItem(p.line, c.name)
+	case !isMissing(p.value):
+		c.addWeighted(p.value, weight)
+	}
+	return nil
+}
+
+func (p *jsonParser) itemKey() string {
+	switch p.peek(); {
+	case p.takeText(`"value":`):
+		return "value"
+	case p.takeText(`"weight":`):
+		return "weight"
+	}
+	key, _ := p.key() // A broken key is no key of an item either.
+	return string(key)
+}
+
+func badItem(line int64, column string) *Error {
+	return fault(CodeInvalidValue, line, column, `an item is a value, or an object such as {"value": "golf", "weight": 0.9}; ignore=%.80s leaves the key out`, column)
+}
+
+func (p *jsonParser) weight(c *columnBuilder) (float64, *Error) {
+	if next := p.peek(); next == '[' || next == '{' {
+		return 0, fault(CodeInvalidValue, p.line, c.name, "a weight must be a number")
+	}
+	token, ok := p.scalar()
+	if !ok {
+		return 0, errSyntax
+	}
+	if weight, ok := shortDecimal(token); ok {
+		return weight, nil
+	}
+	if token[0] == 'n' {
+		return 1, nil
+	}
+	text := string(bytes.TrimPrefix(token, []byte{'"'}))
+	weight, err := strconv.ParseFloat(text, 64)
+	if err != nil || !canonicalNumber(text) {
+		return 0, fault(CodeInvalidValue, p.line, c.name, "the weight %s is not a number", query.Excerpt(text))
+	}
+	return weight, nil
+}
+
+// bareObject reads one item or, for a tag known to be multi, a map such as {"golf": 0.9}. For
+// another tag that could be any nested record.
+func (p *jsonParser) bareObject(field *jsonField) *Error {
+	c, start := field.column, p.at
+	c.list, c.firstList, p.at = true, cmp.Or(c.firstList, p.line), p.at+1
+	key := p.itemKey()
+	switch p.at = start; {
+	case key == "value" || key == "weight":
+		return p.weightedItem(c)
+	case field.isMap:
+		return p.weightMap(c)
+	}
+	return fault(CodeInvalidValue, p.line, c.name, "an object is not a value; give multi=%.80s if it maps values to weights, or ignore=%.80[1]s", c.name)
+}
+
+func (p *jsonParser) weightMap(c *columnBuilder) (bad *Error) {
+	p.at++
+	for more := p.peek() != '}'; more && bad == nil; more = p.take(',') {
+		key, ok := p.key()
+		if !ok {
+			return errSyntax
+		}
+		p.value = append(append(p.value[:0], '"'), key...)
+		var weight float64
+		if weight, bad = p.weight(c); !isMissing(p.value) {
+			c.addWeighted(p.value, weight)
+		}
+	}
+	return cmp.Or(bad, syntaxUnless(p.take('}')), c.checkItems(p.line))
+}

@@ -1,0 +1,260 @@
+package ingest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/parquet-go/parquet-go"
+	"golang.org/x/sync/errgroup"
+
+	"lasso/query"
+)
+
+const parquetBuffer = 256 << 10
+
+// parquetSource reads some of a file's top-level columns.
+type parquetSource struct {
+	file      *parquet.File
+	columns   []*parquetColumn
+	blockRows int
+}
+
+// parquetColumn is a column of values or of lists, with their weights if it has any.
+type parquetColumn struct {
+	name           string
+	values, weight *leaf
+}
+
+func (f *File) readParquet(ctx context.Context, in *input, seen *survey) error {
+	content, size, err := f.seekable(ctx, in)
+	if err != nil {
+		return err
+	}
+	source := new(parquetSource)
+	if err := guardParquet(func() error { return f.describeParquet(source, content, size, seen) }); err != nil {
+		return err
+	}
+	f.source = source
+	return f.surveyParquet(ctx, source, seen)
+}
+
+// guardParquet blames the decoder's errors on the file, and its panics too: a damaged file must
+// not end the server.
+func guardParquet(read func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = damaged("Parquet", fmt.Errorf("%v", cause))
+		}
+	}()
+	if err := read(); err != nil {
+		return damaged("Parquet", err)
+	}
+	return nil
+}
+
+func (f *File) describeParquet(source *parquetSource, content io.ReaderAt, size int64, seen *survey) (err error) {
+	if source.file, err = parquet.OpenFile(content, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true)); err != nil {
+		return err
+	}
+	tops := source.file.Root().Columns()
+	if len(tops) > MaxColumns {
+		return tooManyColumns(0)
+	}
+	if len(tops) < 64 { // Each column has a buffer of its own.
+		if source.file, err = parquet.OpenFile(content, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(parquetBuffer)); err != nil {
+			return err
+		}
+	}
+	var names []string
+	for _, top := range tops {
+		if seen.names[top.Name()] {
+			return fault(CodeInvalidFile, 0, top.Name(), "two columns have this name")
+		}
+		names = append(names, top.Name())
+		seen.sawName(top.Name())
+	}
+	if f.roles, err = findRoles(f.options, names, 0, false); err != nil {
+		return err
+	}
+	for _, top := range source.file.Root().Columns() {
+		if name := top.Name(); !f.wants(name) || strings.HasPrefix(name, "__index_level_") && !f.roles.has(name) {
+			continue
+		}
+		c, err := f.describeColumn(source.file, top)
+		if err != nil {
+			return err
+		}
+		source.columns = append(source.columns, c)
+	}
+	source.sizeBlocks()
+	return nil
+}
+
+// describeColumn accepts a value, a list of values, a list of value and weight, or a map to weights.
+func (f *File) describeColumn(file *parquet.File, top *parquet.Column) (*parquetColumn, error) {
+	name, leaves := top.Name(), leavesOf(file, top, 0)
+	if len(leaves) == 2 && (weightName(leaves[0].node.Name()) && !weightName(leaves[1].node.Name()) || strings.EqualFold(leaves[1].node.Name(), "value") && leaves[0].node.Name() != "key") {
+		slices.Reverse(leaves)
+	}
+	repeated := len(leaves) > 0 && !slices.ContainsFunc(leaves, func(l *leaf) bool { return l.node.MaxRepetitionLevel() != 1 || l.element != leaves[0].element })
+	paired := repeated && len(leaves) == 2 && (weightName(leaves[1].node.Name()) || leaves[0].node.Name() == "key" || leaves[1].node.Name() == "2") && leaves[0].parent == leaves[1].parent
+	if !paired && (len(leaves) != 1 || !repeated && !top.Leaf()) {
+		return nil, fault(CodeInvalidFile, 0, name, "the column is not a value, a list of values, a list of {value, weight} or a map to weights; ignore=%.80s leaves it out", name)
+	}
+	c := &parquetColumn{name: name, values: leaves[0]}
+	wanted := f.fixedType(name)
+	isID := name == f.roles.id || name == f.roles.to
+	if !c.values.chooseDecoder(f.known.Zone, isID, isID || wanted != "" && wanted != query.Number) {
+		return nil, fault(CodeInvalidFile, 0, name, "no tag type holds Parquet's %s; ignore=%.80s leaves the column out", c.values.node.Type(), name)
+	}
+	if paired {
+		if c.weight = leaves[1]; !c.weight.chooseDecoder(f.known.Zone, false, false) || !c.weight.asWeights() {
+			return nil, fault(CodeInvalidFile, 0, name, "the weights are %s, not numbers; ignore=%.80s leaves the column out", c.weight.node.Type(), name)
+		}
+	}
+	return c, nil
+}
+
+func weightName(name string) bool {
+	return strings.EqualFold(name, "weight") || strings.EqualFold(name, "score")
+}
+
+// sizeBlocks takes fewer rows at a time where the footer says that they are wide.
+func (s *parquetSource) sizeBlocks() {
+	s.blockRows = blockRows
+	for _, group := range s.file.Metadata().RowGroups {
+		var values, bytes int64 = 1, 1
+		for _, chunk := range group.Columns {
+			values, bytes = values+chunk.MetaData.NumValues, bytes+chunk.MetaData.TotalUncompressedSize
+		}
+		if group.NumRows > 0 {
+			fitting := float64(group.NumRows) * min(blockCells/float64(values), 4*blockBytes/float64(bytes))
+			s.blockRows = int(max(1, min(float64(s.blockRows), fitting)))
+		}
+	}
+}
+
+func (s *parquetSource) rows() (rows int64) {
+	for _, group := range s.file.Metadata().RowGroups {
+		rows += max(0, group.NumRows)
+	}
+	return rows
+}
+
+func (s *parquetSource) start() (next func(*block) (func() error, error), stop func()) {
+	readers := make([]*columnReader, len(s.columns))
+	for i, c := range s.columns {
+		readers[i] = newColumnReader(c)
+	}
+	done, total := int64(0), s.rows()
+	next = func(into *block) (func() error, error) {
+		if done == total {
+			return nil, io.EOF
+		}
+		into.reset(len(readers))
+		into.firstRow, into.lines = done, resize(into.lines, int(min(total-done, int64(s.blockRows))))
+		countFrom(into.lines, done+1)
+		done += int64(len(into.lines))
+		var group errgroup.Group
+		group.SetLimit(workers())
+		for _, i := range s.heaviestFirst() {
+			group.Go(func() error {
+				return guardParquet(func() error { return readers[i].read(into.columns[i], into.lines) })
+			})
+		}
+		return func() error { return nil }, group.Wait()
+	}
+	return next, func() {
+		for _, reader := range readers {
+			reader.close()
+		}
+	}
+}
+
+// heaviestFirst starts the lists first, so that the cores finish together.
+func (s *parquetSource) heaviestFirst() (order []int) {
+	for _, lists := range []bool{true, false} {
+		for i, c := range s.columns {
+			if c.values.repeated() == lists {
+				order = append(order, i)
+			}
+		}
+	}
+	return order
+}
+
+// surveyParquet reads only the columns whose types the footer leaves open.
+func (f *File) surveyParquet(ctx context.Context, source *parquetSource, seen *survey) error {
+	open := &parquetSource{file: source.file, blockRows: source.blockRows}
+	onlyIDs := true
+	for _, c := range source.columns {
+		needed := f.options.Long && f.describeLong(c, seen) || !f.options.Long && f.describeField(c, seen)
+		isID := c.name == f.roles.id || c.name == f.roles.to
+		if isID && f.known.IDType == "" && !c.values.plainIDs() || needed {
+			open.columns, onlyIDs = append(open.columns, c), onlyIDs && isID
+		}
+	}
+	if len(open.columns) == 0 {
+		return nil
+	}
+	if f.opened = 0.1; f.roles.tag != "" {
+		open.columns, f.opened = source.columns, 0.4
+	}
+	next, stop := open.start()
+	defer stop()
+	for b := new(block); !onlyIDs || seen.ids.other.text == ""; {
+		if _, err := next(b); errors.Is(err, io.EOF) {
+			break
+		} else if err := errors.Join(ctx.Err(), err); err != nil {
+			return err
+		}
+		if f.surveyColumns(b, seen); seen.checkSize() != nil {
+			break
+		}
+		f.progress(f.opened * float64(b.firstRow) / float64(source.rows()))
+	}
+	return nil
+}
+
+// describeField notes what the footer says of a column, and reports whether its values must be read.
+func (f *File) describeField(c *parquetColumn, seen *survey) bool {
+	switch c.name {
+	case f.roles.id, f.roles.to:
+		return false
+	case f.roles.time:
+		return c.values.describe(&seen.time, query.Timestamp)
+	}
+	return c.values.describe(seen.field(c.name), f.fixedType(c.name))
+}
+
+func (f *File) describeLong(c *parquetColumn, seen *survey) bool {
+	if c.name == f.roles.value && f.roles.tag == "" {
+		return c.values.describe(seen.field(f.options.Tag), f.fixedType(f.options.Tag))
+	}
+	return c.name == f.roles.tag
+}
+
+// surveyColumns surveys a block that may lack the columns of some roles.
+func (f *File) surveyColumns(b *block, seen *survey) {
+	if f.roles.tag != "" {
+		f.surveyBlock(b, seen, new(faults))
+		return
+	}
+	for _, c := range b.columns {
+		c.dropEmpty()
+		switch c.name {
+		case f.roles.id, f.roles.to:
+			seen.ids.observe(c, b.lines)
+		case f.roles.time:
+			seen.column(&seen.time, c, b.lines, query.Timestamp)
+		case f.roles.value:
+			seen.column(seen.field(f.options.Tag), c, b.lines, f.fixedType(f.options.Tag))
+		default:
+			seen.column(seen.field(c.name), c, b.lines, f.fixedType(c.name))
+		}
+	}
+}

@@ -1,0 +1,193 @@
+package ingest
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"lasso/query"
+)
+
+// plan is how each column is to be read.
+type plan struct {
+	ids          idReading
+	fields       map[string]*reading
+	time, weight *reading
+}
+
+// fixedType is the type that the options or the dataset give a field, if any.
+func (f *File) fixedType(name string) query.Type {
+	if t := f.options.Types[name]; t != "" {
+		return t
+	}
+	if t := f.options.Types[f.roles.value]; t != "" && f.options.Long && f.known.Fields[name].Type == "" {
+		return t
+	}
+	return f.known.Fields[name].Type
+}
+
+// settle turns the survey of the whole file into a plan.
+func (f *File) settle(seen *survey) (found faults) {
+	f.dropUnnamed(seen)
+	f.checkNames(seen, &found)
+	f.plan = plan{ids: f.settleIDs(seen.ids, &found), fields: map[string]*reading{}}
+	f.IDType, f.Fields = f.plan.ids.idType, query.Fields{}
+
+	names := slices.Sorted(maps.Keys(seen.fields))
+	inferences := map[string]*inference{}
+	marks := markContext{option: f.options.Decimal, separator: f.separator}
+	for _, name := range names {
+		in := newInference(name, seen.fields[name])
+		inferences[name], f.plan.fields[name] = in, f.chooseType(in)
+		if f.plan.fields[name].numeric() {
+			marks.proven |= in.values.provenMarks()
+		}
+	}
+	for _, name := range names {
+		f.refine(inferences[name], f.plan.fields[name], marks, &found)
+		f.Fields[name] = f.plan.fields[name].Tag
+	}
+	f.settleNulls(names, seen)
+
+	f.plan.time = &reading{Tag: query.Tag{Type: query.Timestamp}, chosen: true}
+	f.refine(newInference(f.roles.time, &seen.time), f.plan.time, marks, &found)
+	f.plan.weight = &reading{Tag: query.Tag{Type: query.Number}, chosen: true}
+	f.refine(newInference(f.roles.weight, &seen.weight), f.plan.weight, marks, &found)
+	return found
+}
+
+// chooseType gives a field its type, or its family of types.
+func (f *File) chooseType(in *inference) *reading {
+	name := in.name
+	old, known := f.known.Fields[name]
+	r := &reading{Tag: query.Tag{Type: f.fixedType(name), Multi: old.Multi}, declared: f.known.Declared[name]}
+	r.chosen = r.declared || f.options.Types[name] != "" || !known && r.Type != ""
+	if r.declared && r.Type != old.Type {
+		in.fault = fault(CodeInvalidOption, 0, name, "the tag is declared as %s, so types cannot make it %s", old, r.Type)
+	}
+	if r.inferred = r.Type == ""; r.inferred {
+		r.Type = in.family()
+	}
+	asked := f.options.Long || slices.Contains(f.options.Multi, name)
+	switch {
+	case old.Multi:
+	case !known || asked && !r.declared && (f.options.Mode == Replace || !f.options.Long):
+		r.Multi = asked || in.evidence.list
+	case f.options.Long && !f.options.KeepLast:
+		in.fail(CodeInvalidOption, sample{}, "the tag holds one value a profile, and the long layout can give several; give duplicates=last to keep each profile's last")
+	case asked && !f.options.Long:
+		in.fail(CodeInvalidOption, sample{}, "the tag is declared to hold one value a profile, so it cannot be in multi")
+	case in.evidence.firstList > 0:
+		in.fail(CodeInvalidValue, sample{line: in.evidence.firstList}, "here is a list, but the tag holds one value a profile; multi=%.80s changes a tag that is not declared", name)
+	}
+	return r
+}
+
+// refine settles how a column spells its numbers or dates, and with that its exact type.
+func (f *File) refine(in *inference, r *reading, marks markContext, found *faults) {
+	r.zone = f.known.Zone
+	switch r.Type {
+	case query.Integer, query.Number:
+		r.mark = in.mark(marks)
+		if r.Type == query.Integer && !r.chosen && (in.evidence.native == query.Number || in.needsFraction(r.mark, !r.inferred)) {
+			r.Type = query.Number
+		}
+	case query.Date, query.Timestamp:
+		if r.order = in.dateOrder(f.options.DateOrder); r.inferred && in.values.has(hasClock) {
+			r.Type = query.Timestamp
+		}
+	}
+	if r.inferred && in.values.has(compactDate) && r.Type == query.Date {
+		in.note("values such as %s are read as dates; %s says otherwise", in.values.with(compactDate).first(), in.as(query.Integer))
+	}
+	if in.fault != nil {
+		found.add(in.fault)
+		r.broken = true
+	}
+	f.report.Notes = append(f.report.Notes, in.notes...)
+}
+
+// settleNulls decides what NULL means in columns of text: missing only where a column of another
+// type shows that the file writes missing so.
+func (f *File) settleNulls(names []string, seen *survey) {
+	nulls := func(name string) selection { return selection(seen.fields[name].groups).with(sqlNull) }
+	spelling := ""
+	for _, name := range names {
+		if first := nulls(name).first(); first.text != "" && f.Fields[name].Type != query.String {
+			spelling = first.text
+		}
+	}
+	for _, name := range names {
+		if f.Fields[name].Type != query.String {
+			continue
+		}
+		f.plan.fields[name].null = spelling
+		if first := nulls(name).first(); first.text != "" && first.text != spelling {
+			in := inference{name: name}
+			in.note("%s on line %d is read as text; null=%s reads it as missing", first, first.line, first.text)
+			f.report.Notes = append(f.report.Notes, in.notes...)
+		}
+	}
+}
+
+// dropUnnamed leaves out the columns with no name that hold nothing, or only a data frame's index.
+func (f *File) dropUnnamed(seen *survey) {
+	for _, name := range f.unnamed {
+		e := seen.fields[name]
+		if e == nil || f.fixedType(name) != "" {
+			continue
+		}
+		if values := selection(e.groups); len(values) == 0 {
+			delete(seen.fields, name)
+		} else if name == unnamedColumn(0) && values.all(anyWhole) {
+			delete(seen.fields, name)
+			f.report.IgnoredColumns = append(f.report.IgnoredColumns, name)
+		}
+	}
+}
+
+// checkNames refuses options that name no column, and columns whose names no tag can have.
+func (f *File) checkNames(seen *survey, found *faults) {
+	for name := range seen.fields {
+		seen.sawName(name)
+	}
+	names := slices.Sorted(maps.Keys(seen.names))
+	named := slices.Concat(f.options.Multi, f.options.Ignore, slices.Sorted(maps.Keys(f.options.Types)))
+	if f.options.Long {
+		named = append(named, f.roles.value)
+	}
+	if f.options.Weight != "" {
+		named = append(named, f.roles.weight)
+	}
+	for _, name := range named {
+		if !seen.names[name] {
+			found.add(fault(CodeMissingColumn, 0, "", "an option names the column %s, which the file does not have%s", query.Excerpt(name), query.Suggest(name, names)))
+		}
+	}
+	for _, name := range names {
+		switch e := seen.fields[name]; {
+		case e == nil:
+			if !f.roles.has(name) && !slices.Contains(f.unnamed, name) {
+				f.report.IgnoredColumns = append(f.report.IgnoredColumns, name)
+			}
+		case query.CheckTagName(name) != nil:
+			found.add(fault(CodeInvalidFile, 0, "", "%v", query.CheckTagName(name)))
+		case slices.Contains(f.unnamed, name) && f.fixedType(name) == "":
+			first := selection(e.groups).first()
+			found.add(fault(CodeInvalidFile, first.line, "", "%s is in column %s, which has no name on line %d; name it there, or give ignore=%s, or header=LINE if the header is another line",
+				first, strings.TrimPrefix(name, unnamedPrefix), f.report.ReadAs.HeaderLine, name))
+		}
+	}
+}
+
+// checkSize refuses a file with too many fields as soon as they have been seen.
+func (s *survey) checkSize() error {
+	if len(s.fields) > query.MaxTags || len(s.names) > MaxColumns {
+		return tooManyColumns(0)
+	}
+	return nil
+}
+
+func tooManyColumns(line int64) *Error {
+	return fault(CodeTooLarge, line, "", "the file has more than %d columns or tags", query.MaxTags)
+}
