@@ -92,9 +92,7 @@ func (v *converter) eventTimes(r *rows, how *reading) []int64 {
 // weigh gives each single value the weight in its row's weight column, or 1.
 func (v *converter) weigh(c *column, r *rows, how *reading) {
 	c.Weights = resize(c.Weights, c.items())
-	for i := range c.Weights {
-		c.Weights[i] = 1
-	}
+	fill(c.Weights, 1)
 	if r.weight == nil {
 		return
 	}

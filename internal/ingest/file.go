@@ -56,7 +56,7 @@ type source interface {
 	rows() int64
 	// start begins at the first row. Calls of next must not overlap, but the functions that they
 	// return, which finish the block, may. After the last block, next returns io.EOF.
-	start() (next func(*block) (finish func() error, err error), stop func())
+	start() (next func(*block) (finish func() error, err error))
 }
 
 // Open reads what it must to settle the types from the whole file. Scratch files go beside path.
@@ -157,8 +157,7 @@ type streamSlot struct {
 }
 
 func (f *File) batches(ctx context.Context, check func(*streamSlot) error, yield func(*storage.Batch, []int64) error) error {
-	next, stop := f.source.start()
-	defer stop()
+	next := f.source.start()
 	fill := func(s *streamSlot) (err error) {
 		s.finish, err = next(&s.block)
 		return err

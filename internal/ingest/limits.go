@@ -7,13 +7,17 @@ const (
 	MaxLineBytes = 16 << 20
 	MaxColumns   = query.MaxTags + 2 // an event or a link has two columns that are not properties
 	MaxItems     = query.MaxItems    // of one tag in one row
-	MaxIDBytes   = 1024
+	MaxIDBytes   = query.MaxIDBytes
 	// A gzip file or a part of a workbook may unpack to FreeUnpackedBytes, and past that to
 	// MaxUnpackRatio times its packed size.
 	FreeUnpackedBytes = 256 << 20
 	MaxUnpackRatio    = 200
 	// MaxSharedTextBytes bounds a workbook's table of distinct texts, which is held in memory.
 	MaxSharedTextBytes = 512 << 20
+	// A Parquet page may unpack to PageBudget divided by the number of columns, and always to
+	// MinPageLimit.
+	PageBudget   = 1<<31 - 1
+	MinPageLimit = 16 << 20
 )
 
 // A block ends at whichever of these it reaches first.

@@ -14,8 +14,6 @@ import (
 	"lasso/query"
 )
 
-const parquetBuffer = 256 << 10
-
 // parquetSource reads some of a file's top-level columns.
 type parquetSource struct {
 	file      *parquet.File
@@ -64,11 +62,6 @@ func (f *File) describeParquet(source *parquetSource, content io.ReaderAt, size 
 	if len(tops) > MaxColumns {
 		return tooManyColumns(0)
 	}
-	if len(tops) < 64 { // Each column has a buffer of its own.
-		if source.file, err = parquet.OpenFile(content, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(parquetBuffer)); err != nil {
-			return err
-		}
-	}
 	var names []string
 	for _, top := range tops {
 		if seen.names[top.Name()] {
@@ -80,7 +73,7 @@ func (f *File) describeParquet(source *parquetSource, content io.ReaderAt, size 
 	if f.roles, err = findRoles(f.options, names, 0, false); err != nil {
 		return err
 	}
-	for _, top := range source.file.Root().Columns() {
+	for _, top := range tops {
 		if name := top.Name(); !f.wants(name) || strings.HasPrefix(name, "__index_level_") && !f.roles.has(name) {
 			continue
 		}
@@ -145,13 +138,13 @@ func (s *parquetSource) rows() (rows int64) {
 	return rows
 }
 
-func (s *parquetSource) start() (next func(*block) (func() error, error), stop func()) {
+func (s *parquetSource) start() func(*block) (func() error, error) {
 	readers := make([]*columnReader, len(s.columns))
 	for i, c := range s.columns {
 		readers[i] = newColumnReader(c)
 	}
 	done, total := int64(0), s.rows()
-	next = func(into *block) (func() error, error) {
+	return func(into *block) (func() error, error) {
 		if done == total {
 			return nil, io.EOF
 		}
@@ -167,11 +160,6 @@ func (s *parquetSource) start() (next func(*block) (func() error, error), stop f
 			})
 		}
 		return func() error { return nil }, group.Wait()
-	}
-	return next, func() {
-		for _, reader := range readers {
-			reader.close()
-		}
 	}
 }
 
@@ -204,8 +192,7 @@ func (f *File) surveyParquet(ctx context.Context, source *parquetSource, seen *s
 	if f.opened = 0.1; f.roles.tag != "" {
 		open.columns, f.opened = source.columns, 0.4
 	}
-	next, stop := open.start()
-	defer stop()
+	next := open.start()
 	for b := new(block); !onlyIDs || seen.ids.other.text == ""; {
 		if _, err := next(b); errors.Is(err, io.EOF) {
 			break

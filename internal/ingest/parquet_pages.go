@@ -1,338 +1,251 @@
 package ingest
 
 import (
+	"bufio"
 	"bytes"
-	"cmp"
+	"encoding/binary"
 	"errors"
+	"fmt"
+	"hash/crc32"
 	"io"
-	"slices"
-	"unicode/utf8"
 
+	"github.com/parquet-go/bitpack"
 	"github.com/parquet-go/parquet-go"
-
-	"lasso/query"
+	"github.com/parquet-go/parquet-go/encoding"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
 )
 
-// columnReader reads a top-level column, a block at a time.
-type columnReader struct {
-	*parquetColumn
-	valuePages, weightPages *leafReader
-	weights                 column
-}
-
-func newColumnReader(c *parquetColumn) *columnReader {
-	return &columnReader{parquetColumn: c, valuePages: &leafReader{leaf: c.values}, weightPages: &leafReader{leaf: c.weight}}
-}
-
-func (r *columnReader) close() {
-	r.valuePages.closeChunk()
-	r.weightPages.closeChunk()
-}
-
-func (r *columnReader) read(c *column, lines []int64) error {
-	c.name, c.native, c.unsigned, c.list = r.name, r.values.native, r.values.unsigned, r.values.repeated()
-	if err := r.valuePages.read(c, lines); err != nil {
-		return err
-	}
-	if r.values.origin != verbatim {
-		c.origins = slices.Repeat([]origin{r.values.origin}, len(c.Texts))
-	}
-	if c.list {
-		if err := r.readWeights(c, lines); err != nil {
-			return err
-		}
-	}
-	if r.valuePages.notUTF8 {
-		if item := slices.IndexFunc(c.Codes, func(code uint32) bool { return !utf8.ValidString(c.Texts[code]) }); item >= 0 {
-			return fault(CodeEncoding, lines[c.rowOf(item)], c.name, "the value is not UTF-8 text; ignore=%.80s leaves the column out", c.name)
-		}
-	}
-	return checkKeys(c, lines)
-}
-
-// checkKeys takes NaN for missing, as data frames mean it, and refuses what the type cannot hold.
-func checkKeys(c *column, lines []int64) error {
-	if c.native == "" || c.native == query.Integer || len(c.Keys) == 0 {
-		return nil
-	}
-	all := c.native.All()
-	outside := func(key int64) bool { return key < all.Lo.Key || key > all.Hi.Key }
-	if !slices.ContainsFunc(c.Keys, outside) {
-		return nil
-	}
-	if c.native == query.Number {
-		c.keep(func(item int) bool { return c.Keys[item] != nanKey })
-	}
-	if item := slices.IndexFunc(c.Keys, outside); item >= 0 {
-		return fault(CodeInvalidValue, lines[c.rowOf(item)], c.name, "the %s is infinite or out of range", c.native)
-	}
-	return nil
-}
-
-// readWeights pairs each value with its weight. A null weight is 1.
-func (r *columnReader) readWeights(c *column, lines []int64) error {
-	c.Weights = resize(c.Weights, c.items())
-	if r.weight == nil || r.weight.decode == nil {
-		for i := range c.Weights {
-			c.Weights[i] = 1
-		}
-		return nil
-	}
-	r.weights.Reset()
-	r.weights.name, r.weights.native = r.name, query.Number
-	if err := r.weightPages.read(&r.weights, lines); err != nil || r.values.decode == nil {
-		return err
-	}
-	keys, nullValues, nullWeights := r.weights.Keys, r.valuePages.nulls, r.weightPages.nulls
-	if len(keys)+len(nullWeights) != c.items()+len(nullValues) {
-		return errors.New("a list has more values than weights, or fewer")
-	}
-	if len(nullValues)+len(nullWeights) > 0 {
-		keys = alignWeights(keys, nullValues, nullWeights)
-	}
-	for item, key := range keys {
-		if key == nanKey || key == infinityKey {
-			return fault(CodeInvalidValue, lines[c.rowOf(item)], c.name, "a weight is not a finite number")
-		}
-		c.Weights[item] = query.KeyNumber(key)
-	}
-	return nil
-}
-
-// alignWeights gives one weight for each value that is not null.
-func alignWeights(keys []int64, nullValues, nullWeights []int) (aligned []int64) {
-	for element := range len(keys) + len(nullWeights) {
-		key := query.NumberKey(1)
-		if len(nullWeights) > 0 && nullWeights[0] == element {
-			nullWeights = nullWeights[1:]
-		} else {
-			key, keys = keys[0], keys[1:]
-		}
-		if len(nullValues) > 0 && nullValues[0] == element {
-			nullValues = nullValues[1:]
-		} else {
-			aligned = append(aligned, key)
-		}
-	}
-	return aligned
-}
-
-// leafReader reads a leaf's pages through all the row groups.
-type leafReader struct {
+// pageReader walks a leaf's pages through all the row groups. The library's own walk is not used:
+// it trusts a count of nulls that Arrow gets wrong in lists of structs, and bounds no page's size.
+type pageReader struct {
 	*leaf
-	group int // the next one
-	pages parquet.Pages
-	page  parquet.Page
+	group                int // the next one
+	in                   *bufio.Reader
+	codec                format.CompressionCodec
+	levelsLeft, rowsLeft int64 // in the row group
 
-	// What is left of the page.
+	packed, unpacked, valueBytes []byte
+	offsets                      []uint32
+	page
+}
+
+// page is the page in hand.
+type page struct {
 	levels               int
 	repeats, definitions []byte
-	indexes              []int32 // into dictionary, if the page has one
-	plainAt              int     // else into plain
-
-	dictionary, plain decoded
-	dictionaryOf      parquet.Dictionary
-	textsAt           int   // where the block's Texts hold the dictionary, or -1
-	nulls             []int // the places, among the block's list elements, of those that are null
-	notUTF8           bool
+	coded                bool    // its values are indexes into the dictionary
+	indexes              []int32 // if coded
+	plain                decoded // if not
+	dictionary           decoded
+	dictionaries         int // how many have been read
 }
 
-func (r *leafReader) closeChunk() {
-	if r.page != nil {
-		parquet.Release(r.page)
-	}
-	if r.pages != nil {
-		_ = r.pages.Close() // It only returns buffers.
-	}
-	r.page, r.pages, r.dictionaryOf = nil, nil, nil
-}
+var errPage = errors.New("a page does not agree with its header")
 
-// nextPage returns io.EOF after the last page of the last row group.
-func (r *leafReader) nextPage() (err error) {
-	for groups := r.file.RowGroups(); ; r.closeChunk() {
-		if r.pages == nil {
-			if r.group == len(groups) {
-				return io.EOF
+// next reads the next page of data. It returns false after the last.
+func (r *pageReader) next() (bool, error) {
+	for groups := r.file.Metadata().RowGroups; ; {
+		for r.levelsLeft <= 0 {
+			if r.levelsLeft < 0 || r.rowsLeft != 0 {
+				return false, errors.New("a column does not have as many rows as the footer says")
 			}
-			r.pages, r.group = groups[r.group].ColumnChunks()[r.node.Index()].Pages(), r.group+1
+			if r.group == len(groups) {
+				return false, nil
+			}
+			r.startChunk(&groups[r.group])
 		}
-		if r.page != nil {
-			parquet.Release(r.page)
+		var header format.PageHeader
+		if err := thrift.NewDecoder(new(thrift.CompactProtocol).NewReader(r.in)).Decode(&header); err != nil {
+			return false, unexpectedEOF(err)
 		}
-		if r.page, err = r.pages.ReadPage(); err == nil {
-			r.loadPage()
-			return nil
-		} else if r.page = nil; !errors.Is(err, io.EOF) {
+		if isData, err := r.readPage(&header); isData || err != nil {
+			return err == nil, err
+		}
+	}
+}
+
+func (r *pageReader) startChunk(group *format.RowGroup) {
+	chunk := &group.Columns[r.node.Index()].MetaData
+	start := chunk.DataPageOffset
+	if chunk.DictionaryPageOffset > 0 && chunk.DictionaryPageOffset < start {
+		start = chunk.DictionaryPageOffset
+	}
+	if r.in == nil {
+		r.in = bufio.NewReader(nil)
+	}
+	r.in.Reset(io.NewSectionReader(r.file, start, r.file.Size()-start))
+	r.group, r.codec, r.levelsLeft, r.rowsLeft = r.group+1, chunk.Codec, chunk.NumValues, group.NumRows
+	r.dictionary.reset()
+}
+
+func (r *pageReader) readPage(header *format.PageHeader) (isData bool, err error) {
+	size, packedSize := int(header.UncompressedPageSize), int(header.CompressedPageSize)
+	levels := int(max(header.DataPageHeader.V.NumValues, header.DataPageHeaderV2.V.NumValues, header.DictionaryPageHeader.V.NumValues))
+	if size < 0 || packedSize < 0 || int64(packedSize) > r.file.Size() {
+		return false, errPage
+	}
+	if max(size, packedSize, 8*levels) > r.pageLimit {
+		return false, fault(CodeTooLarge, 0, r.node.Path()[0], "a page unpacks to over %d MiB; write the file with smaller pages", r.pageLimit>>20)
+	}
+	r.packed = padded(r.packed, packedSize)
+	if _, err := io.ReadFull(r.in, r.packed); err != nil {
+		return false, unexpectedEOF(err)
+	}
+	if header.CRC != 0 && uint32(header.CRC) != crc32.ChecksumIEEE(r.packed) {
+		return false, errors.New("a page fails its checksum")
+	}
+	switch header.Type {
+	case format.DictionaryPage:
+		data, err := r.unpack(r.packed, size)
+		if err != nil {
+			return false, err
+		}
+		r.dictionaries++
+		return false, r.decodeValues(&r.dictionary, format.Plain, data, levels)
+	case format.DataPage:
+		return true, r.readV1(&header.DataPageHeader.V, size)
+	case format.DataPageV2:
+		return true, r.readV2(&header.DataPageHeaderV2.V, size)
+	}
+	return false, nil
+}
+
+// padded sizes a buffer, with the room past its end that the bit unpacker reads into.
+func padded(buffer []byte, size int) []byte {
+	return resize(buffer, size+bitpack.PaddingInt64)[:size]
+}
+
+func (r *pageReader) unpack(packed []byte, size int) (data []byte, err error) {
+	if r.codec == format.Uncompressed {
+		return packed, nil
+	}
+	r.unpacked = padded(r.unpacked, size)
+	return r.unpacked, decompress(r.codec, r.unpacked, packed)
+}
+
+// readV1 reads a page whose levels are compressed with its values, each kind after its length.
+func (r *pageReader) readV1(header *format.DataPageHeader, size int) error {
+	data, err := r.unpack(r.packed, size)
+	cut := func(maxLevel int, coding format.Encoding) (levels []byte) {
+		if err == nil && maxLevel > 0 && coding != format.RLE {
+			err = fmt.Errorf("levels in the %s encoding cannot be read", coding)
+		}
+		if err == nil && maxLevel > 0 {
+			levels, data, err = cutSized(data)
+		}
+		return levels
+	}
+	repeats := cut(r.node.MaxRepetitionLevel(), header.RepetitionLevelEncoding)
+	definitions := cut(r.node.MaxDefinitionLevel(), header.DefinitionLevelEncoding)
+	if err != nil {
+		return err
+	}
+	return r.readData(int(header.NumValues), repeats, definitions, header.Encoding, data)
+}
+
+func cutSized(data []byte) (sized, rest []byte, err error) {
+	if len(data) < 4 || int64(binary.LittleEndian.Uint32(data)) > int64(len(data)-4) {
+		return nil, nil, errPage
+	}
+	end := 4 + int(binary.LittleEndian.Uint32(data))
+	return data[4:end], data[end:], nil
+}
+
+// readV2 reads a page whose levels stand uncompressed before its values.
+func (r *pageReader) readV2(header *format.DataPageHeaderV2, size int) (err error) {
+	middle := int(header.RepetitionLevelsByteLength)
+	end := middle + int(header.DefinitionLevelsByteLength)
+	if middle < 0 || end < middle || end > min(size, len(r.packed)) {
+		return errPage
+	}
+	data := r.packed[end:]
+	if !header.IsCompressed.Valid || header.IsCompressed.V {
+		if data, err = r.unpack(data, size-end); err != nil {
 			return err
 		}
 	}
+	return r.readData(int(header.NumValues), r.packed[:middle], r.packed[middle:end], header.Encoding, data)
 }
 
-func (r *leafReader) loadPage() {
-	r.repeats, r.definitions, r.levels = r.page.RepetitionLevels(), r.page.DefinitionLevels(), int(r.page.NumValues())
-	count, data := r.levels-int(r.page.NumNulls()), r.page.Data()
-	dictionary := r.page.Dictionary()
-	if r.indexes, r.plainAt = nil, 0; dictionary == nil {
-		r.decodeInto(&r.plain, r.page, count)
-		return
+func (r *pageReader) readData(levels int, repeats, definitions []byte, coding format.Encoding, data []byte) (err error) {
+	count, rows := levels, levels
+	if levels < 0 {
+		return errPage
 	}
-	if r.indexes = data.Int32()[:count:count]; r.indexes == nil {
-		r.indexes = []int32{}
-	}
-	if dictionary != r.dictionaryOf {
-		r.dictionaryOf, r.textsAt = dictionary, -1
-		r.decodeInto(&r.dictionary, dictionary.Page(), dictionary.Len())
-	}
-}
-
-func (r *leafReader) decodeInto(into *decoded, page parquet.Page, count int) {
-	*into = decoded{keys: into.keys[:0], texts: into.texts[:0]}
-	if count > 0 {
-		r.decode(page.Data(), count, into)
-	}
-	r.notUTF8 = r.notUTF8 || into.notUTF8
-}
-
-// read takes the next rows. A list may run on from one page into the next.
-func (r *leafReader) read(c *column, lines []int64) error {
-	c.Ends, r.nulls, r.textsAt = resize(c.Ends, len(lines)), r.nulls[:0], -1
-	if r.decode == nil {
-		clear(c.Ends)
-		return nil
-	}
-	for rows, full := 0, false; !full; {
-		if r.levels == 0 {
-			if err := r.nextPage(); errors.Is(err, io.EOF) && rows == len(lines) {
-				break
-			} else if err != nil {
-				return cmp.Or(notEOF(err), errors.New("a column has fewer rows than the footer says"))
-			}
+	if most := r.node.MaxRepetitionLevel(); most > 0 {
+		if r.repeats, err = decodeLevels(r.repeats, repeats, levels, most); err != nil {
+			return err
 		}
-		before := c.items()
-		if !r.repeated() {
-			rows = r.plainLevels(c.Ends, rows, before)
-			full = rows == len(lines)
-		} else if rows, full = r.listLevels(c.Ends, rows, before); rows > 0 {
-			if first, end := c.Span(rows - 1); end-first > MaxItems {
-				return tooManyItems(lines[rows-1], c.name)
-			}
-		}
-		if rows > 0 {
-			r.takeValues(c, int(c.Ends[rows-1])-before)
-		}
+		rows = bytes.Count(r.repeats, []byte{0})
 	}
-	return r.checkLists(c, lines)
-}
-
-func notEOF(err error) error {
-	if errors.Is(err, io.EOF) {
-		return nil
+	if most := r.node.MaxDefinitionLevel(); most > 0 {
+		if r.definitions, err = decodeLevels(r.definitions, definitions, levels, most); err != nil {
+			return err
+		}
+		count = bytes.Count(r.definitions, []byte{byte(most)})
 	}
+	r.levels, r.levelsLeft, r.rowsLeft = levels, r.levelsLeft-int64(levels), r.rowsLeft-int64(rows)
+	if r.coded = count > 0 && (coding == format.RLEDictionary || coding == format.PlainDictionary); !r.coded {
+		return r.decodeValues(&r.plain, coding, data, count)
+	}
+	if len(data) == 0 {
+		return errPage
+	}
+	r.indexes, err = decodeIndexes(r.indexes, data[1:], count, uint(data[0]))
 	return err
 }
 
-func (r *leafReader) checkLists(c *column, lines []int64) error {
-	if c.items() <= MaxItems || !r.repeated() {
+func (r *pageReader) decodeValues(into *decoded, coding format.Encoding, data []byte, count int) error {
+	if into.reset(); count == 0 {
 		return nil
 	}
-	previous := uint32(0)
-	for row, end := range c.Ends {
-		if end-previous > MaxItems {
-			return tooManyItems(lines[row], c.name)
-		}
-		previous = end
+	values, err := r.physicalValues(coding, data, count)
+	if err != nil {
+		return err
 	}
+	if content, offsets := values.Data(); values.Kind() == encoding.ByteArray && len(offsets) <= count || len(content) < r.plainSize(count) {
+		return errPage
+	}
+	r.decode(values, count, into)
 	return nil
 }
 
-// plainLevels fills ends from a row on, as far as the page goes, and returns the rows now filled.
-func (r *leafReader) plainLevels(ends []uint32, row, items int) int {
-	ends = ends[row:min(len(ends), row+r.levels)]
-	r.levels -= len(ends)
-	if r.definitions == nil {
-		countFrom(ends, uint32(items)+1)
-		return row + len(ends)
-	}
-	end := uint32(items)
-	for i, defined := range r.definitions[:len(ends)] { // A top-level value's level is 0 or 1.
-		end += uint32(defined & 1)
-		ends[i] = end
-	}
-	r.definitions = r.definitions[len(ends):]
-	return row + len(ends)
-}
-
-// listLevels does the same for lists, and reports whether it saw the start of a row past the last.
-func (r *leafReader) listLevels(ends []uint32, rows, items int) (int, bool) {
-	size, present := r.levels, byte(r.node.MaxDefinitionLevel())
-	if rows+bytes.Count(r.repeats[:size], []byte{0}) > len(ends) {
-		size = nthZero(r.repeats, len(ends)-rows)
-	}
-	repeats, definitions := r.repeats[:size], r.definitions[:size]
-	for i, defined := range definitions {
-		rows += int(repeats[i]&1 ^ 1)
-		if defined >= r.element && defined != present {
-			r.nulls = append(r.nulls, items+len(r.nulls))
-		}
-		items += (int(defined^present) - 1) >> 8 & 1 // 1 if they are equal, without a branch
-		ends[rows-1] = uint32(items)
-	}
-	r.repeats, r.definitions, r.levels = r.repeats[size:], r.definitions[size:], r.levels-size
-	return rows, r.levels > 0
-}
-
-// nthZero finds the zero that has n others before it.
-func nthZero(levels []byte, n int) (at int) {
-	for step := 4096; step > 0; step /= 64 {
-		for at+step <= len(levels) {
-			zeros := bytes.Count(levels[at:at+step], []byte{0})
-			if zeros > n {
-				break
-			}
-			at, n = at+step, n-zeros
-		}
-	}
-	return at
-}
-
-// takeValues moves the page's next values into the column.
-func (r *leafReader) takeValues(c *column, count int) {
-	if r.indexes == nil {
-		first, end := r.plainAt, r.plainAt+count
-		if r.plainAt = end; r.native != "" {
-			c.Keys = append(c.Keys, r.plain.keys[first:end]...)
-			return
-		}
-		countFrom(extend(&c.Codes, count), uint32(len(c.Texts)))
-		c.Texts = append(c.Texts, r.plain.texts[first:end]...)
-		return
-	}
-	indexes := r.indexes[:count]
-	r.indexes = r.indexes[count:]
-	switch texts := r.dictionary.texts; {
-	case r.native != "":
-		keys, table := extend(&c.Keys, count), r.dictionary.keys
-		for i, index := range indexes {
-			keys[i] = table[index]
-		}
-	case r.textsAt < 0 && len(texts) > max(count, 1024): // The dictionary outweighs its use.
-		countFrom(extend(&c.Codes, count), uint32(len(c.Texts)))
-		for _, index := range indexes {
-			c.Texts = append(c.Texts, texts[index])
-		}
+// plainSize is the size of some values of a fixed width, or 0.
+func (r *pageReader) plainSize(count int) int {
+	switch t := r.node.Type(); t.Kind() {
+	case parquet.Boolean:
+		return (count + 7) / 8
+	case parquet.FixedLenByteArray:
+		return count * t.Length()
 	default:
-		if r.textsAt < 0 {
-			r.textsAt, c.Texts = len(c.Texts), append(c.Texts, texts...)
-		}
-		codes, base := extend(&c.Codes, count), uint32(r.textsAt)
-		for i, index := range indexes {
-			codes[i] = base + uint32(index)
-		}
+		return count * [...]int{parquet.Int32: 4, parquet.Float: 4, parquet.Int64: 8, parquet.Double: 8, parquet.Int96: 12, parquet.ByteArray: 0}[t.Kind()]
 	}
 }
 
-// extend lengthens a slice and returns the new part.
-func extend[T any](slice *[]T, more int) []T {
-	*slice = resize(*slice, len(*slice)+more)
-	return (*slice)[len(*slice)-more:]
+func (r *pageReader) physicalValues(coding format.Encoding, data []byte, count int) (values encoding.Values, err error) {
+	t := r.node.Type()
+	switch size := r.plainSize(count); {
+	case coding == format.Plain && size > 0:
+		return t.NewValues(data[:min(size, len(data))], nil), nil
+	case coding == format.RLE && t.Kind() == parquet.Boolean:
+		if data, _, err = cutSized(data); err == nil {
+			r.indexes, err = decodeIndexes(r.indexes, data, count, 1)
+		}
+		return encoding.Int32Values(r.indexes), err
+	case coding == format.DeltaBinaryPacked: // As 64 bits, since DuckDB lets an unsigned INT32 overflow.
+		t = parquet.Int64Type
+	case coding == format.RLE:
+		return values, errPage
+	}
+	values, err = t.Decode(t.NewValues(r.valueBytes[:0], r.offsets[:0]), data, parquet.LookupEncoding(coding))
+	r.valueBytes, r.offsets = values.Data()
+	if err == nil && values.Kind() == encoding.Int64 && r.node.Type().Kind() == parquet.Int32 {
+		r.indexes = r.indexes[:0]
+		for _, wide := range values.Int64() {
+			r.indexes = append(r.indexes, int32(wide))
+		}
+		values = encoding.Int32Values(r.indexes)
+	}
+	return values, err
 }

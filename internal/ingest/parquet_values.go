@@ -24,6 +24,8 @@ type leaf struct {
 	node, parent *parquet.Column
 	element      byte // the definition level from which a list has an element, null or not
 
+	pageLimit int // bytes
+
 	native   query.Type // of the keys that decode gives; empty if it gives texts
 	origin   origin
 	unsigned bool
@@ -37,6 +39,8 @@ type decoded struct {
 	notUTF8 bool
 }
 
+func (d *decoded) reset() { *d = decoded{keys: d.keys[:0], texts: d.texts[:0]} }
+
 // The keys of the floats that are no numbers.
 const (
 	nanKey      = math.MinInt64
@@ -48,7 +52,8 @@ func leavesOf(file *parquet.File, node *parquet.Column, element byte) (leaves []
 		element = byte(node.MaxDefinitionLevel())
 	}
 	if node.Leaf() {
-		return []*leaf{{file: file, node: node, element: element}}
+		pageLimit := max(MinPageLimit, PageBudget/len(file.Metadata().Schema))
+		return []*leaf{{file: file, node: node, element: element, pageLimit: pageLimit}}
 	}
 	for _, child := range node.Columns() {
 		for _, l := range leavesOf(file, child, element) {
@@ -211,6 +216,10 @@ func decodeIntegers(data encoding.Values, count int, into *decoded) {
 }
 
 func decodeBooleans(data encoding.Values, count int, into *decoded) {
+	if data.Kind() == encoding.Int32 {
+		decodeIntegers(data, count, into)
+		return
+	}
 	packed := data.Boolean()
 	for i := range count {
 		into.keys = append(into.keys, int64(packed[i/8]>>(i%8)&1))

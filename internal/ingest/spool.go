@@ -30,7 +30,7 @@ func (s *spool) write(packed []byte, rows int) error {
 
 func (s *spool) rows() int64 { return s.end.firstRow }
 
-func (s *spool) start() (next func(*block) (func() error, error), stop func()) {
+func (s *spool) start() func(*block) (func() error, error) {
 	rest := s.blocks
 	return func(into *block) (func() error, error) {
 		if len(rest) == 0 {
@@ -39,7 +39,7 @@ func (s *spool) start() (next func(*block) (func() error, error), stop func()) {
 		at := rest[0]
 		rest = rest[1:]
 		return func() error { return s.read(at, into) }, nil
-	}, func() {}
+	}
 }
 
 func (s *spool) read(at spooled, into *block) error {

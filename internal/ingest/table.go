@@ -1,9 +1,9 @@
 package ingest
 
 import (
-	"bytes"
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -18,8 +18,9 @@ type table struct {
 	sheet          bool // rows stop at their last filled cell, and numbers are marked
 	names, unnamed []string
 	headerLine     int64
-	widths         []int // that a row may have
-	id             int   // the place of the id column, or -1
+	widths         []int    // that a row may have
+	header         []string // the names as the file spells them
+	id             int      // the place of the id column, or -1
 }
 
 func (f *File) readCSV(ctx context.Context, in *input, seen *survey) error {
@@ -55,6 +56,7 @@ func (f *File) readTable(ctx context.Context, t *table, chunks *chunker, records
 	if err := t.checkNames(records[above:]); err != nil {
 		return err
 	}
+	f.matchCase(t)
 	if f.roles, err = findRoles(f.options, t.names, t.headerLine, false); err != nil {
 		return err
 	}
@@ -73,6 +75,57 @@ func (f *File) readTable(ctx context.Context, t *table, chunks *chunker, records
 	chunks.cut = t.cut
 	newParser := func(s *textSlot) func(chunk) { return f.newTableParser(t, s).parse }
 	return f.readText(ctx, chunks, &textFormat{newParser, t.interpret, fraction}, seen)
+}
+
+// matchCase lets a header differ in letter case from the dataset's tags and from the options.
+// Otherwise a merge of Opt_Out would leave opt_out as it was.
+func (f *File) matchCase(t *table) {
+	t.header = slices.Clone(t.names)
+	if f.options.Strict {
+		return
+	}
+	inFile := newSpellings(t.names)
+	for _, tag := range f.known.Fields.Names() {
+		name := inFile.of(tag)
+		if _, known := f.known.Fields[name]; !known && !f.options.Long && !strings.EqualFold(name, f.options.idName()) {
+			if at := slices.Index(t.names, name); at >= 0 {
+				t.names[at] = tag
+				f.report.Notes = append(f.report.Notes, fmt.Sprintf("column %s is read as the tag %s", query.Excerpt(name), query.Excerpt(tag)))
+			}
+		}
+	}
+	inFile = newSpellings(t.names)
+	o := &f.options
+	asked := *o
+	o.Multi, o.Ignore, o.Types = nil, nil, map[string]query.Type{}
+	for _, name := range asked.Multi {
+		o.Multi = append(o.Multi, inFile.of(name))
+	}
+	for _, name := range asked.Ignore {
+		o.Ignore = append(o.Ignore, inFile.of(name))
+	}
+	for name, columnType := range asked.Types {
+		o.Types[inFile.of(name)] = columnType
+	}
+}
+
+// spellings holds names by their lower case.
+type spellings map[string][]string
+
+func newSpellings(names []string) spellings {
+	s := spellings{}
+	for _, name := range names {
+		s[strings.ToLower(name)] = append(s[strings.ToLower(name)], name)
+	}
+	return s
+}
+
+// of gives the only name that matches in any case, or else the name itself.
+func (s spellings) of(name string) string {
+	if alike := s[strings.ToLower(name)]; len(alike) == 1 {
+		return alike[0]
+	}
+	return name
 }
 
 func (f *File) reportTitles(above []record, headerLine, firstRowLine int64) {
@@ -125,148 +178,4 @@ func (t *table) tidy(text string) (string, origin) {
 		return text[2 : len(text)-1], cell // How exports keep a spreadsheet from dropping digits.
 	}
 	return text, cell
-}
-
-// tableParser adds records to a slot.
-type tableParser struct {
-	*table
-	scan    scanner
-	slot    *textSlot
-	columns []*columnBuilder // for each name; nil for one that is left out
-	lists   []*listParser    // likewise, for those whose cells are lists
-	digitID bool             // the previous row's id ended in a digit
-}
-
-func (f *File) newTableParser(t *table, slot *textSlot) *tableParser {
-	p := &tableParser{table: t, slot: slot, columns: make([]*columnBuilder, len(t.names)), lists: make([]*listParser, len(t.names))}
-	for i, name := range t.names {
-		if !f.wants(name) {
-			continue
-		}
-		p.columns[i] = &columnBuilder{name: name, list: f.isList(name)}
-		if slot.columns = append(slot.columns, p.columns[i]); f.isList(name) {
-			p.lists[i] = &listParser{into: p.columns[i], times: f.fixedType(name) == query.Timestamp}
-		}
-	}
-	return p
-}
-
-func (p *tableParser) parse(part chunk) {
-	p.scan = scanner{dialect: p.dialect, text: part.text, line: part.line, cells: p.scan.cells, unquoted: p.scan.unquoted}
-	for p.digitID = true; p.scan.more(); {
-		line, bad := p.scan.next()
-		if bad == nil && !p.options.Strict && p.skips(line, part.last) {
-			continue
-		}
-		if bad == nil && len(p.scan.cells) != len(p.names) {
-			bad = p.fitWidth(line)
-		}
-		if bad == nil {
-			bad = p.addRow(line)
-		}
-		if bad != nil {
-			p.slot.abandonRow()
-			p.slot.faults.add(bad)
-		}
-	}
-}
-
-// skips reports, and counts, a record that is no row.
-func (p *tableParser) skips(line int64, lastChunk bool) bool {
-	cells, reason := p.scan.cells, ""
-	first := cells[0]
-	switch {
-	case len(first) > 0 && isDigit(first[0]) && !isDigit(p.names[0][0]):
-		p.digitID = true
-		return false
-	case blank(cells):
-	case p.repeatsHeader():
-		reason = "the header again"
-	case lastChunk && p.id >= 0 && p.isTotal():
-		reason = "a total"
-	default:
-		p.digitID = p.id >= 0 && p.id < len(cells) && bytes.ContainsAny(cells[p.id], "0123456789")
-		return false
-	}
-	p.slot.report.skip(line, reason)
-	return true
-}
-
-func blank(cells [][]byte) bool {
-	for _, text := range cells {
-		if len(text) > 0 && ordinary[text[0]] || len(bytes.Trim(bytes.TrimSpace(text), "\x1a")) > 0 { // DOS ends a file with ^Z.
-			return false
-		}
-	}
-	return true
-}
-
-// repeatsHeader spots where two exports were joined.
-func (p *tableParser) repeatsHeader() bool {
-	if p.headerLine == 0 || len(p.scan.cells) < len(p.names) || len(p.names) == 1 && p.id < 0 {
-		return false
-	}
-	for i, name := range p.names {
-		if text := bytes.TrimPrefix(bytes.TrimSpace(p.scan.cells[i]), []byte("\ufeff")); string(text) != name && !(len(text) == 0 && slices.Contains(p.unnamed, name)) {
-			return false
-		}
-	}
-	return true
-}
-
-var totalWords = []string{"total", "totals", "grand total", "sum", "summe", "gesamt", "合计", "总计"}
-
-// isTotal spots a last row that has a word for a total, and no id but that word.
-func (p *tableParser) isTotal() bool {
-	const longestTail = 64 << 10
-	rest := p.scan.text[min(p.scan.at, len(p.scan.text)):]
-	if !p.digitID || len(rest) > longestTail || len(bytes.TrimLeft(rest, " \t\r\n\""+string([]byte{p.separator, p.newline}))) > 0 {
-		return false
-	}
-	label := slices.IndexFunc(p.scan.cells, func(text []byte) bool { return !blank([][]byte{text}) })
-	word := strings.ToLower(strings.Trim(string(p.scan.cells[label]), " :："))
-	return slices.Contains(totalWords, word) && (label == p.id || p.id >= len(p.scan.cells) || blank(p.scan.cells[p.id:p.id+1]))
-}
-
-// fitWidth gives the record as many cells as there are names, or says why it cannot.
-func (p *tableParser) fitWidth(line int64) *Error {
-	cells, width := p.scan.cells, len(p.names)
-	source := "the header has"
-	if p.options.Columns != nil {
-		source = "columns names"
-	}
-	switch {
-	case len(cells) < width && !p.sheet:
-		return fault(CodeInvalidFile, line, "", "the row has %d cells, but %s %d; the first that it lacks is %s", len(cells), source, width, query.Excerpt(p.names[len(cells)]))
-	case len(cells) > width && (!blank(cells[width:]) || !p.sheet && !slices.Contains(p.widths, len(cells))):
-		if p.sheet {
-			return fault(CodeInvalidFile, line, "", "the row has a value beyond the %d columns that %s", width, source)
-		}
-		return fault(CodeInvalidFile, line, "", "the row has %d cells, but %s %d; a cell that holds %q must be in quotes", len(cells), source, width, p.separator)
-	}
-	for len(cells) < width {
-		cells = append(cells, nil)
-	}
-	p.scan.cells = cells[:width]
-	return nil
-}
-
-func (p *tableParser) addRow(line int64) *Error {
-	for i, text := range p.scan.cells {
-		c := p.columns[i]
-		switch {
-		case c == nil:
-			continue
-		case len(text) == 0:
-		case !c.list:
-			c.add(text)
-		default:
-			if bad := p.lists[i].add(text, line); bad != nil {
-				return bad
-			}
-		}
-		c.endRow()
-	}
-	p.slot.endRow(line)
-	return nil
 }

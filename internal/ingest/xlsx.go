@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"archive/zip"
+	"cmp"
 	"context"
 	"encoding/xml"
 	"errors"
@@ -26,11 +27,12 @@ const (
 // workbook is what the cells of a sheet refer to. Excelize is not used, because its streaming
 // reader hides a cell's type and takes damaged XML for the end of the sheet.
 type workbook struct {
-	parts    map[string]*zip.File
-	from1904 bool
-	sheet    *zip.File
-	styles   []numberStyle
-	texts    dictionary // the shared strings
+	parts       map[string]*zip.File
+	from1904    bool
+	sheet       *zip.File
+	otherSheets string // a hint, if there are any
+	styles      []numberStyle
+	texts       dictionary // the shared strings
 }
 
 func (f *File) readXLSX(ctx context.Context, in *input, seen *survey) error {
@@ -40,11 +42,17 @@ func (f *File) readXLSX(ctx context.Context, in *input, seen *survey) error {
 	}
 	book, err := f.openWorkbook(ctx, content, size)
 	if err != nil {
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-		return damaged("xlsx", err)
+		return cmp.Or(ctx.Err(), damaged("xlsx", err))
 	}
+	err = f.readSheet(ctx, book, seen)
+	var bad *Error
+	if errors.As(err, &bad) && f.source == nil && book.otherSheets != "" {
+		bad.Detail += "; " + book.otherSheets
+	}
+	return err
+}
+
+func (f *File) readSheet(ctx context.Context, book *workbook, seen *survey) error {
 	part, err := openPart(book.sheet)
 	if err != nil {
 		return damaged("xlsx", err)
@@ -150,7 +158,8 @@ func (f *File) chooseSheet(book *workbook, parts map[string]*zip.File) error {
 	case book.sheet == nil:
 		return errors.New("it has no sheet")
 	case len(others) > 0 && f.options.Sheet == "":
-		f.report.Notes = append(f.report.Notes, fmt.Sprintf("only the sheet %s is read; sheet=NAME reads another, such as %s", query.Excerpt(f.report.ReadAs.Sheet), query.Excerpt(others[0])))
+		book.otherSheets = fmt.Sprintf("only the sheet %s is read; sheet=NAME reads another, such as %s", query.Excerpt(f.report.ReadAs.Sheet), query.Excerpt(others[0]))
+		f.report.Notes = append(f.report.Notes, book.otherSheets)
 	}
 	return nil
 }
@@ -209,8 +218,10 @@ func (b *workbook) readTexts(ctx context.Context, file *zip.File) error {
 	var text []byte
 	for ctx.Err() == nil {
 		token, err := part.token()
-		if err != nil {
-			return notEOF(err) // A text that is lacking shows when a cell refers to it.
+		if errors.Is(err, io.EOF) {
+			return nil // A text that is lacking shows when a cell refers to it.
+		} else if err != nil {
+			return err
 		}
 		if start, ok := token.(xml.StartElement); ok && start.Name.Local == "si" {
 			if text, _, err = part.textOf(text[:0], "si"); err != nil {
