@@ -1,12 +1,14 @@
 package dataset
 
 import (
+	"io"
 	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"lasso/internal/tabular"
 	"lasso/query"
 	"lasso/storage"
 )
@@ -50,4 +52,10 @@ func TestIDsAscend(t *testing.T) {
 
 func BenchmarkStandard(b *testing.B) {
 	require.NoError(b, Standard(b.N, 1).Stream(func(*storage.Batch) error { return nil }))
+}
+
+func BenchmarkWrite(b *testing.B) {
+	for _, format := range []tabular.Format{tabular.CSV, tabular.JSONLines, tabular.Parquet} {
+		b.Run(string(format), func(b *testing.B) { require.NoError(b, Standard(b.N, 1).Write(b.Context(), io.Discard, format)) })
+	}
 }

@@ -3,8 +3,11 @@
 package synth
 
 import (
+	"context"
+	"io"
 	"slices"
 
+	"lasso/internal/tabular"
 	"lasso/query"
 	"lasso/storage"
 )
@@ -22,6 +25,19 @@ type Table struct {
 // Schema is that of a dataset with the table as its profiles.
 func (t Table) Schema() *query.Schema {
 	return &query.Schema{ID: query.IDSpec{Type: t.IDType}, TimeZone: "UTC", Tags: t.Fields}
+}
+
+// Write encodes the table, and stops early if the context ends.
+func (t Table) Write(ctx context.Context, w io.Writer, format tabular.Format) error {
+	layout := tabular.Layout{Kind: t.Kind, IDType: t.IDType, Fields: t.Fields}
+	return tabular.Write(w, format, layout, func(yield func(*storage.Batch) error) error {
+		return t.Stream(func(batch *storage.Batch) error {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			return yield(batch)
+		})
+	})
 }
 
 // A Recipe declares its columns on the sheet and returns the step that fills them. A step adds any

@@ -11,7 +11,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"lasso/bench/dataset"
 	"lasso/query"
 	"lasso/storage"
 )
@@ -111,13 +110,4 @@ func TestRefusesWhatWouldReadBackDifferently(t *testing.T) {
 	assert.ErrorContains(t, Write(io.Discard, "xlsx", layout, once(batch)), "use csv, jsonl or parquet")
 	layout.Fields["id"] = query.Tag{Type: query.String}
 	assert.ErrorContains(t, Write(io.Discard, JSONLines, layout, once(batch)), `a tag named "id"`)
-}
-
-func BenchmarkWrite(b *testing.B) {
-	for _, format := range []Format{CSV, JSONLines, Parquet} {
-		b.Run(string(format), func(b *testing.B) {
-			table := dataset.Standard(b.N, 1)
-			require.NoError(b, Write(io.Discard, format, Layout{table.Kind, table.IDType, table.Fields}, table.Stream))
-		})
-	}
 }

@@ -1,0 +1,149 @@
+// Package client calls a Lasso server over HTTP.
+package client
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+)
+
+// Client is safe for concurrent use.
+type Client struct {
+	server *url.URL
+	key    string
+	http   *http.Client
+}
+
+const idleConnections = 128
+
+// New makes a client of the server at a URL or at HOST:PORT. The key may be empty.
+func New(server, key string) (*Client, error) {
+	if !strings.Contains(server, "://") {
+		server = "http://" + server
+	}
+	address, err := url.Parse(strings.TrimRight(server, "/"))
+	// The address stays out of the message, as it may hold a password.
+	if err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Host == "" || address.RawQuery+address.Fragment != "" {
+		return nil, errors.New("the server's address must be HOST:PORT or a URL such as https://lasso.example.com")
+	}
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.MaxIdleConns, transport.MaxIdleConnsPerHost = idleConnections, idleConnections
+	// A redirect would turn a POST into a GET, whose answer could pass for the one asked for.
+	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return &Client{address, key, &http.Client{Transport: transport, CheckRedirect: stay}}, nil
+}
+
+// Problem is the server's refusal of a request, or the cause of a failed job.
+type Problem struct {
+	Status  int    `json:"status"`
+	Code    string `json:"code"`
+	Detail  string `json:"detail"`
+	Pointer string `json:"pointer,omitempty"` // into the request
+}
+
+func (p *Problem) Error() string {
+	if p.Pointer == "" {
+		return p.Detail
+	}
+	return p.Detail + " (at " + p.Pointer + ")"
+}
+
+// HasStatus reports whether an error is a Problem with the HTTP status.
+func HasStatus(err error, status int) bool {
+	problem, ok := errors.AsType[*Problem](err)
+	return ok && problem.Status == status
+}
+
+// ErrUnreachable marks a request that got no answer.
+var ErrUnreachable = errors.New("no answer from the server")
+
+// Body is part of every answer. It holds the JSON as it came, with any fields that are newer than this package.
+type Body struct {
+	JSON json.RawMessage `json:"-"`
+}
+
+func (b *Body) keep(text []byte) { b.JSON = text }
+
+type answer interface{ keep(text []byte) }
+
+func (c *Client) newRequest(ctx context.Context, method, path string, body io.Reader) (*http.Request, error) {
+	request, err := http.NewRequestWithContext(ctx, method, c.server.String()+path, body)
+	if err == nil && c.key != "" {
+		request.Header.Set("Authorization", "Bearer "+c.key)
+	}
+	return request, err
+}
+
+// open sends a request, with a JSON body unless that is nil, and returns the body of its success.
+func (c *Client) open(ctx context.Context, method, path string, body any) (io.ReadCloser, error) {
+	text, ready := body.([]byte)
+	if body != nil && !ready {
+		var err error
+		if text, err = json.Marshal(body); err != nil {
+			return nil, fmt.Errorf("write the request: %w", err)
+		}
+	}
+	request, err := c.newRequest(ctx, method, path, bytes.NewReader(text))
+	if err != nil {
+		return nil, err
+	}
+	if body != nil {
+		request.Header.Set("Content-Type", "application/json")
+	}
+	return c.send(request)
+}
+
+func (c *Client) send(request *http.Request) (io.ReadCloser, error) {
+	response, err := c.http.Do(request)
+	if err != nil {
+		if request.Context().Err() != nil {
+			return nil, context.Cause(request.Context())
+		}
+		return nil, fmt.Errorf("%w at %s: %w", ErrUnreachable, c.server.Redacted(), errors.Unwrap(err))
+	}
+	if response.StatusCode < http.StatusMultipleChoices {
+		return response.Body, nil
+	}
+	defer response.Body.Close()
+	var problem Problem
+	if json.NewDecoder(io.LimitReader(response.Body, maxProblemBytes)).Decode(&problem) != nil || problem.Detail == "" {
+		problem = Problem{Detail: fmt.Sprintf("%s answered %s", c.server.Redacted(), response.Status)}
+	}
+	problem.Status = response.StatusCode
+	return nil, &problem
+}
+
+const maxProblemBytes = 1 << 20
+
+func (c *Client) call(ctx context.Context, method, path string, body any, into answer) error {
+	response, err := c.open(ctx, method, path, body)
+	if err != nil {
+		return err
+	}
+	return decode(response, into)
+}
+
+// decode reads and closes a response. With no target, it only reads.
+func decode(response io.ReadCloser, into answer) error {
+	defer response.Close()
+	text, err := io.ReadAll(response)
+	if err == nil && into != nil {
+		into.keep(text)
+		err = json.Unmarshal(text, into)
+	}
+	if err != nil {
+		return fmt.Errorf("read the server's answer: %w", err)
+	}
+	return nil
+}
+
+// Ping checks that the server is up.
+func (c *Client) Ping(ctx context.Context) error {
+	return c.call(ctx, http.MethodGet, "/healthz", nil, nil)
+}

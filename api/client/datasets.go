@@ -1,0 +1,93 @@
+package client
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"net/url"
+	"time"
+
+	"lasso/query"
+)
+
+// Dataset is the handle of one dataset, which need not exist yet.
+type Dataset struct {
+	client *Client
+	path   string
+}
+
+// Dataset returns a handle without asking the server.
+func (c *Client) Dataset(name string) Dataset {
+	return Dataset{c, "/v1/datasets/" + url.PathEscape(name)}
+}
+
+func (d Dataset) call(ctx context.Context, method, route string, body any, into answer) error {
+	return d.client.call(ctx, method, d.path+route, body, into)
+}
+
+func (d Dataset) open(ctx context.Context, route string, body any) (io.ReadCloser, error) {
+	return d.client.open(ctx, http.MethodPost, d.path+route, body)
+}
+
+// Description is a dataset's schema and the state of its newest version.
+type Description struct {
+	Body
+	query.Schema
+	Name      string    `json:"name"`
+	Profiles  int64     `json:"profiles"`
+	Version   int64     `json:"version"`
+	UpdatedAt time.Time `json:"updated_at"`
+	Index     Index     `json:"index"`
+}
+
+// Index is the state of a dataset's bitmap index.
+type Index struct {
+	State string `json:"state"` // building, ready, off or too_large
+	Bytes int64  `json:"bytes"`
+}
+
+// Describe returns the dataset's schema and state.
+func (d Dataset) Describe(ctx context.Context) (description Description, err error) {
+	err = d.call(ctx, http.MethodGet, "", nil, &description)
+	return description, err
+}
+
+// AwaitIndex describes the dataset once its index is no longer building.
+func (d Dataset) AwaitIndex(ctx context.Context) (description Description, err error) {
+	err = poll(ctx, func() (bool, error) {
+		description, err = d.Describe(ctx)
+		return description.Index.State != "building", err
+	})
+	return description, err
+}
+
+// Declare creates the dataset, or adds tags to it.
+func (d Dataset) Declare(ctx context.Context, schema *query.Schema) error {
+	return d.call(ctx, http.MethodPut, "", schema, nil)
+}
+
+// Delete removes the dataset with all its data.
+func (d Dataset) Delete(ctx context.Context) error {
+	return d.call(ctx, http.MethodDelete, "", nil, nil)
+}
+
+// Refresh reads an attached dataset's tables anew, and returns the finished job.
+func (d Dataset) Refresh(ctx context.Context) (job Job, err error) {
+	err = d.call(ctx, http.MethodPost, "/refreshes?wait=true", nil, &job)
+	return job, err
+}
+
+// poll asks often at first, so that a short wait ends promptly, and less often as it goes on.
+func poll(ctx context.Context, done func() (bool, error)) error {
+	const shortest, longest = 2 * time.Millisecond, 250 * time.Millisecond
+	for start := time.Now(); ; {
+		if finished, err := done(); finished || err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(min(longest, shortest+time.Since(start)/50)):
+		}
+	}
+}

@@ -1,0 +1,199 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"sync/atomic"
+	"time"
+)
+
+// Job is a long piece of work on the server.
+type Job struct {
+	Body
+	ID       string          `json:"id"`
+	Kind     string          `json:"kind"`
+	State    string          `json:"state"`    // queued, running, succeeded, failed or cancelled
+	Progress float64         `json:"progress"` // from 0 to 1
+	Result   json.RawMessage `json:"result"`
+	Error    *Problem        `json:"error"`
+}
+
+// Ended reports whether the job will change no more.
+func (j Job) Ended() bool { return j.State != "queued" && j.State != "running" }
+
+// Job returns a job's present state.
+func (c *Client) Job(ctx context.Context, id string) (job Job, err error) {
+	err = c.call(ctx, http.MethodGet, jobPath(id), nil, &job)
+	return job, err
+}
+
+// Cancel asks a job to stop. It may succeed all the same, if it is nearly done.
+func (c *Client) Cancel(ctx context.Context, id string) error {
+	return c.call(ctx, http.MethodDelete, jobPath(id), nil, nil)
+}
+
+func jobPath(id string) string { return "/v1/jobs/" + url.PathEscape(id) }
+
+// Upload is a file to import.
+type Upload struct {
+	File    io.Reader
+	Size    int64 // 0 if unknown
+	Gzip    bool
+	Options url.Values
+	// Watch, if set, is given each state of the job that follows the upload.
+	Watch func(Job)
+}
+
+var (
+	// ErrCancelled means that an import was stopped and changed nothing.
+	ErrCancelled = errors.New("the import was cancelled, and the dataset is unchanged")
+	// ErrUnknownOutcome means that contact was lost after the server had the whole file.
+	ErrUnknownOutcome = errors.New("the import may still take effect")
+)
+
+// Import sends a file and follows its job to the end. When the context ends first, it cancels the
+// import and waits to learn what became of it. So no error means that the file was imported, and any
+// error but ErrUnknownOutcome that it was not.
+func (d Dataset) Import(ctx context.Context, upload Upload) (Job, error) {
+	job, err := d.upload(ctx, upload)
+	if err != nil {
+		return job, err
+	}
+	if job, err = d.client.follow(ctx, job, upload.Watch); err != nil && ctx.Err() != nil {
+		job, err = d.client.stop(context.WithoutCancel(ctx), job)
+	}
+	switch {
+	case err != nil:
+		return job, fmt.Errorf("%w (job %s): %w", ErrUnknownOutcome, job.ID, err)
+	case job.State == "succeeded":
+		return job, nil
+	case job.State == "cancelled":
+		return job, ErrCancelled
+	case job.Error != nil:
+		return job, job.Error
+	}
+	return job, fmt.Errorf("job %s ended as %q", job.ID, job.State)
+}
+
+func (c *Client) follow(ctx context.Context, job Job, watch func(Job)) (Job, error) {
+	err := poll(ctx, func() (bool, error) {
+		if !job.Ended() {
+			latest, err := c.Job(ctx, job.ID)
+			if err != nil {
+				return false, err
+			}
+			job = latest
+		}
+		if watch != nil {
+			watch(job)
+		}
+		return job.Ended(), nil
+	})
+	return job, err
+}
+
+// patience bounds each wait for the server once the caller has given up.
+const patience = 30 * time.Second
+
+func (c *Client) stop(ctx context.Context, job Job) (Job, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if err := c.Cancel(ctx, job.ID); err != nil && !HasStatus(err, http.StatusConflict) {
+		return job, err
+	}
+	return c.follow(ctx, job, nil)
+}
+
+// upload hangs up when the context ends, unless the last byte has left: the server may then have
+// started a job, and only its answer tells which one to cancel.
+func (d Dataset) upload(ctx context.Context, upload Upload) (job Job, err error) {
+	line, hangUp := context.WithCancel(context.WithoutCancel(ctx))
+	defer hangUp()
+	file := newOutgoing(upload)
+	defer file.Close()
+	defer context.AfterFunc(ctx, func() {
+		if file.abandon(ErrCancelled) {
+			hangUp()
+		} else {
+			time.AfterFunc(patience, hangUp)
+		}
+	})()
+
+	request, err := d.client.newRequest(line, http.MethodPost, d.path+"/imports?"+upload.Options.Encode(), file)
+	if err != nil {
+		return job, err
+	}
+	request.ContentLength = upload.Size
+	request.Header.Set("Content-Type", "application/octet-stream")
+	request.Header.Set("Expect", "100-continue") // A refusal then comes before the file is sent.
+	if upload.Gzip {
+		request.Header.Set("Content-Encoding", "gzip")
+	}
+	response, err := d.client.send(request)
+	if err == nil {
+		err = decode(response, &job)
+	}
+	return job, file.explain(err)
+}
+
+// outgoing is a file on its way. It ends either whole or abandoned, never both.
+type outgoing struct {
+	*io.PipeReader
+	pipe   *io.PipeWriter
+	unsent int64
+	ending atomic.Pointer[error] // io.EOF once whole
+}
+
+// newOutgoing reads through a pipe, so that a source that is blocked cannot hold up a cancellation.
+func newOutgoing(upload Upload) *outgoing {
+	file := &outgoing{unsent: upload.Size}
+	file.PipeReader, file.pipe = io.Pipe()
+	go func() {
+		_, err := io.CopyBuffer(file.pipe, struct{ io.Reader }{upload.File}, make([]byte, 1<<18))
+		if err != nil && !errors.Is(err, io.ErrClosedPipe) {
+			file.abandon(fmt.Errorf("read the file: %w", err))
+		}
+		file.pipe.Close()
+	}()
+	return file
+}
+
+func (o *outgoing) Read(buffer []byte) (int, error) {
+	n, err := o.PipeReader.Read(buffer)
+	o.unsent -= int64(n)
+	if errors.Is(err, io.EOF) && o.unsent > 0 {
+		o.abandon(errors.New("the file shrank while it was sent"))
+	} else if errors.Is(err, io.EOF) || n > 0 && o.unsent == 0 {
+		o.ending.CompareAndSwap(nil, new(io.EOF))
+	}
+	if ending := o.ending.Load(); ending != nil && !errors.Is(*ending, io.EOF) {
+		return 0, *ending
+	}
+	return n, err
+}
+
+func (o *outgoing) abandon(cause error) bool {
+	abandoned := o.ending.CompareAndSwap(nil, &cause)
+	if abandoned {
+		o.pipe.CloseWithError(cause)
+	}
+	return abandoned
+}
+
+// explain says what a failed request means for the data.
+func (o *outgoing) explain(err error) error {
+	problem, answered := errors.AsType[*Problem](err)
+	// A problem with no code comes from a gateway, which may have passed the file on.
+	if err == nil || answered && (problem.Code != "" || problem.Status < http.StatusInternalServerError) || o.abandon(err) {
+		return err
+	}
+	if ending := *o.ending.Load(); !errors.Is(ending, io.EOF) {
+		return ending
+	}
+	return fmt.Errorf("%w: %w", ErrUnknownOutcome, err)
+}

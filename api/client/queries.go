@@ -1,0 +1,159 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+)
+
+// Query is what every question has.
+type Query struct {
+	Where     json.RawMessage `json:"where"`
+	Now       string          `json:"now,omitempty"`    // pins the clock, as RFC 3339
+	Engine    string          `json:"engine,omitempty"` // auto, index or sql
+	TimeoutMS int64           `json:"timeout_ms,omitempty"`
+	SkipRules []string        `json:"skip_rules,omitempty"`
+}
+
+// Origin says where an answer came from.
+type Origin struct {
+	Body
+	Version int64   `json:"version"`
+	AsOf    string  `json:"as_of"` // when the data was cut
+	Engine  string  `json:"engine"`
+	TookMS  float64 `json:"took_ms"`
+}
+
+// Count is an audience's size beside the dataset's.
+type Count struct {
+	Origin
+	Count int64 `json:"count"`
+	Total int64 `json:"total"`
+}
+
+// Count counts an audience.
+func (d Dataset) Count(ctx context.Context, query Query) (count Count, err error) {
+	err = d.call(ctx, http.MethodPost, "/count", query, &count)
+	return count, err
+}
+
+// DistributionQuery asks how an audience spreads over a tag's values, or over the buckets between Edges.
+type DistributionQuery struct {
+	Query
+	Tag      string            `json:"tag"`
+	Limit    *int              `json:"limit,omitempty"`
+	Baseline json.RawMessage   `json:"baseline,omitempty"`
+	Edges    []json.RawMessage `json:"edges,omitzero"`
+}
+
+// Distribution has Values or Buckets.
+type Distribution struct {
+	Origin
+	Count    int64   `json:"count"`
+	Missing  int64   `json:"missing"`
+	Distinct int64   `json:"distinct"`
+	Values   []Slice `json:"values"`
+	Buckets  []Slice `json:"buckets"`
+}
+
+// Slice is the part of an audience that has one value, or a value in one bucket.
+type Slice struct {
+	Value         Literal  `json:"value"`
+	Gte           Literal  `json:"gte"` // empty at an open end
+	Lt            Literal  `json:"lt"`
+	Count         int64    `json:"count"`
+	Share         *float64 `json:"share"`
+	BaselineCount int64    `json:"baseline_count"`
+	TGI           *float64 `json:"tgi"`
+}
+
+// Literal is the text of a tag's value of any type, digit for digit.
+type Literal string
+
+// UnmarshalJSON takes a string's content, and any other value as it is spelt.
+func (l *Literal) UnmarshalJSON(text []byte) error {
+	if text[0] == '"' || string(text) == "null" {
+		return json.Unmarshal(text, (*string)(l))
+	}
+	*l = Literal(text)
+	return nil
+}
+
+// Distribution breaks an audience down by one tag.
+func (d Dataset) Distribution(ctx context.Context, query DistributionQuery) (distribution Distribution, err error) {
+	err = d.call(ctx, http.MethodPost, "/distribution", query, &distribution)
+	return distribution, err
+}
+
+// MaxPage is the most ids that one page holds.
+const MaxPage = 100_000
+
+// IDsQuery asks for an audience's ids. With a Version, the answer is that version's or a conflict.
+type IDsQuery struct {
+	Query
+	Limit   *int    `json:"limit,omitempty"`
+	After   Literal `json:"after,omitempty"`
+	Version *int64  `json:"version,omitempty"`
+}
+
+// Page is a run of ascending ids.
+type Page struct {
+	Origin
+	IDs  []string `json:"ids"`
+	Next *string  `json:"next"` // the After of the next page, if there is one
+}
+
+// IDs returns one page.
+func (d Dataset) IDs(ctx context.Context, query IDsQuery) (page Page, err error) {
+	err = d.call(ctx, http.MethodPost, "/ids", query, &page)
+	return page, err
+}
+
+// AllIDs copies the whole audience to w, one id a line, and takes no Limit or After. An id is a JSON
+// string if it holds a control character or starts with a quote. After an error, what was written is
+// only part of the audience.
+func (d Dataset) AllIDs(ctx context.Context, query IDsQuery, w io.Writer) error {
+	lines, err := d.open(ctx, "/ids/all", query)
+	if err != nil {
+		return err
+	}
+	defer lines.Close()
+	// Hiding w's ReadFrom keeps a file from copying through its own small buffer.
+	if _, err := io.CopyBuffer(struct{ io.Writer }{w}, lines, make([]byte, 1<<20)); err != nil {
+		return fmt.Errorf("the list of ids broke off: %w", err)
+	}
+	return nil
+}
+
+// ExplainQuery asks how a condition would run, in the warehouse's SQL dialect or in the one named.
+type ExplainQuery struct {
+	Query
+	Dialect string `json:"dialect,omitempty"`
+}
+
+// Explanation is a condition's normal form, the rewrites that led to it, and the SQL of its count.
+type Explanation struct {
+	Origin
+	Tree     json.RawMessage `json:"tree"`
+	Rules    []string        `json:"rules"`
+	SQL      string          `json:"sql"`
+	Warnings []Problem       `json:"warnings"`
+}
+
+// Explain shows how a condition would run.
+func (d Dataset) Explain(ctx context.Context, query ExplainQuery) (explanation Explanation, err error) {
+	err = d.call(ctx, http.MethodPost, "/explain", query, &explanation)
+	return explanation, err
+}
+
+// Post sends JSON to any route of the dataset, such as "count", and returns the answer unread.
+func (d Dataset) Post(ctx context.Context, route string, request []byte) ([]byte, error) {
+	response, err := d.open(ctx, "/"+route, request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Close()
+	return io.ReadAll(response)
+}

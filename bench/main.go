@@ -1,0 +1,123 @@
+// Command bench measures a real Lasso server, through HTTP, beside the usual designs for its job. It
+// compares their answers and prints Markdown. Run it from the repository: go run ./bench.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"lasso/bench/measure"
+)
+
+// The sections of a run, in order. Those from imports on have data of their own.
+const (
+	loadSection     = "load"
+	headlineSection = "headline"
+	wideSection     = "wide"
+	idsSection      = "ids"
+	clientsSection  = "clients"
+	cliSection      = "cli"
+	importsSection  = "imports"
+	shapesSection   = "shapes"
+	joinsSection    = "joins"
+)
+
+var (
+	standardSections = []string{loadSection, headlineSection, wideSection, idsSection, clientsSection, cliSection}
+	allSections      = slices.Concat(standardSections, []string{importsSection, shapesSection, joinsSection})
+)
+
+const (
+	usualSize = 10_000_000
+	largeSize = 100_000_000
+	// Below this there is nothing to measure. Above the other, ids outgrow the peers' 32 bits.
+	leastSize, mostSize = 1000, 250_000_000
+)
+
+type options struct {
+	sizes    []int
+	sections []string // nil: the default for each size
+	seed     uint64
+	dir      string
+	match    string
+	budget   measure.Budget
+	requests int
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := execute(ctx, os.Args[1:], os.Stdout, os.Stderr)
+	stop()
+	if err != nil && !errors.Is(err, flag.ErrHelp) {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func parseOptions(arguments []string, usage io.Writer) (options, error) {
+	o := options{sizes: []int{usualSize}}
+	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
+	flags.SetOutput(usage)
+	flags.Func("profiles", "how many profiles (default 10000000); several `sizes`, as in 1e7,1e8, also show scaling", o.setSizes)
+	flags.Func("sections", "a `list` of "+strings.Join(allSections, ",")+" (default: all, but above 10 million profiles not the last three)", o.setSections)
+	flags.Uint64Var(&o.seed, "seed", 1, "the seed of the data and the requests")
+	flags.StringVar(&o.dir, "dir", "", "a `folder` that keeps the data and tables; a later run without the section load reuses them")
+	flags.StringVar(&o.match, "match", "", "ask only the queries whose name holds this `text`")
+	flags.DurationVar(&o.budget.Time, "time", 300*time.Millisecond, "how long each system is asked each query")
+	flags.IntVar(&o.budget.Least, "samples", 3, "the fewest samples of each query, however slow")
+	flags.IntVar(&o.requests, "requests", 250, "the most requests of each query, the warm-up included")
+	if err := flags.Parse(arguments); err != nil {
+		return o, err
+	}
+	if flags.NArg() > 0 {
+		return o, fmt.Errorf("unexpected argument %q", flags.Arg(0))
+	}
+	if o.budget.Least < 1 || o.requests <= o.budget.Least {
+		return o, errors.New("-samples must be at least 1, and -requests more than that")
+	}
+	return o, nil
+}
+
+func (o *options) setSizes(list string) error {
+	o.sizes = nil
+	for text := range strings.SplitSeq(list, ",") {
+		size, err := strconv.ParseFloat(text, 64)
+		if err != nil || !(size >= leastSize && size <= mostSize) {
+			return fmt.Errorf("want a number from %d to %d", leastSize, mostSize)
+		}
+		o.sizes = append(o.sizes, int(size))
+	}
+	slices.Sort(o.sizes)
+	o.sizes = slices.Compact(o.sizes)
+	return nil
+}
+
+func (o *options) setSections(list string) error {
+	o.sections = strings.Split(list, ",")
+	for _, section := range o.sections {
+		if !slices.Contains(allSections, section) {
+			return fmt.Errorf("there is no section %q", section)
+		}
+	}
+	return nil
+}
+
+func (o options) sectionsAt(profiles int) []string {
+	switch {
+	case o.sections != nil:
+		return o.sections
+	case profiles > usualSize:
+		return standardSections
+	}
+	return allSections
+}

@@ -1,0 +1,105 @@
+// Package peer holds the designs that Lasso is measured against, each written to be as fast as its
+// design allows: ClickHouse's wide table, ClickHouse's bitmap table, and Roaring in process.
+package peer
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"lasso/bench/measure"
+	"lasso/storage/clickhouse/chdb"
+)
+
+// ClickHouse is a session on the embedded engine, in the benchmark's own process.
+type ClickHouse struct{ conn *chdb.Conn }
+
+// OpenClickHouse starts the engine on a folder.
+func OpenClickHouse(ctx context.Context, dir string, progress io.Writer) (*ClickHouse, error) {
+	library, err := chdb.Load(ctx, progress)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := library.Connect(dir)
+	if err != nil {
+		return nil, err
+	}
+	engine := &ClickHouse{conn}
+	if err := engine.exec("SET max_query_size = 16777216, max_insert_threads = " + strconv.Itoa(cores)); err != nil {
+		engine.Close()
+		return nil, err
+	}
+	return engine, nil
+}
+
+// Close stops the engine.
+func (c *ClickHouse) Close() { c.conn.Close() }
+
+// Version is the engine's.
+func (c *ClickHouse) Version() (string, error) { return c.cell("SELECT version()") }
+
+// Use makes a database, new or not, the one that holds the tables.
+func (c *ClickHouse) Use(database string) error {
+	return c.exec("CREATE DATABASE IF NOT EXISTS "+database, "USE "+database)
+}
+
+// Bytes is a table's size on disk.
+func (c *ClickHouse) Bytes(table string) (int64, error) {
+	size, err := c.cell("SELECT total_bytes FROM system.tables WHERE database = currentDatabase() AND name = " + quote(table))
+	if err != nil {
+		return 0, err
+	}
+	return strconv.ParseInt(size, 10, 64)
+}
+
+func (c *ClickHouse) exec(statements ...string) error {
+	for _, statement := range statements {
+		if _, err := c.query(statement); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *ClickHouse) query(sql string) (rows []byte, err error) {
+	err = c.conn.Query(sql, "TSV", func(out []byte) error {
+		rows = bytes.Clone(out)
+		return nil
+	})
+	if err != nil {
+		return nil, fmt.Errorf("%w in %.300s", err, sql)
+	}
+	return rows, nil
+}
+
+func (c *ClickHouse) cell(sql string) (string, error) {
+	rows, err := c.query(sql)
+	return strings.TrimSpace(string(rows)), err
+}
+
+func (c *ClickHouse) calls(statements ...string) (calls []measure.Call) {
+	for _, statement := range statements {
+		calls = append(calls, func(ctx context.Context) ([]byte, error) {
+			if err := ctx.Err(); err != nil {
+				return nil, err
+			}
+			return c.query(statement)
+		})
+	}
+	return calls
+}
+
+var escapes = strings.NewReplacer(`\`, `\\`, `'`, `\'`)
+
+func quote(text string) string { return "'" + escapes.Replace(text) + "'" }
+
+func joinEach[T any](list []T, separator string, spell func(T) string) string {
+	texts := make([]string, len(list))
+	for i, entry := range list {
+		texts[i] = spell(entry)
+	}
+	return strings.Join(texts, separator)
+}

@@ -1,0 +1,194 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"time"
+
+	"lasso/api/client"
+	"lasso/bench/measure"
+	"lasso/internal/synth"
+	"lasso/internal/tabular"
+	"lasso/query"
+	"lasso/storage"
+)
+
+// The peers' tables in each stage's database.
+const (
+	wideTable   = "profiles"
+	bitmapTable = "bitmaps"
+)
+
+// A plot is a data set to measure on.
+type plot struct {
+	name     string
+	size     int
+	profiles synth.Table
+	others   map[string]synth.Table // events and links, by name
+	bitmaps  bool                   // whether the peers have a bitmap table of it
+}
+
+// A stage is a plot, loaded into a Lasso server of its own and into the peers' tables.
+type stage struct {
+	plot
+	*run
+	dir    string
+	schema *query.Schema
+	server *server
+	loaded loadTimes // zero if the data was reused
+}
+
+// loadTimes are those of the profiles alone.
+type loadTimes struct {
+	imported, indexed        time.Duration // Lasso: until the job ended, and from then until the index was ready
+	wideTable, bitmapTable   time.Duration
+	peakMemory, parquetBytes int64
+}
+
+// open loads a plot, or finds it as an earlier run left it. The caller closes the stage.
+func (r *run) open(ctx context.Context, p plot) (_ *stage, err error) {
+	name := fmt.Sprintf("%s_%d_%d", p.name, p.size, r.seed)
+	s := &stage{plot: p, run: r, dir: filepath.Join(r.dir, name), schema: p.schema()}
+	marker := filepath.Join(s.dir, "loaded")
+	_, absent := os.Stat(marker)
+	reuse := absent == nil && !r.wants(loadSection)
+	if !reuse {
+		err = errors.Join(os.RemoveAll(marker), os.RemoveAll(filepath.Join(s.dir, serverData)), os.MkdirAll(s.dir, 0o755))
+	}
+	if err = errors.Join(err, r.peers.Use(name)); err != nil {
+		return nil, err
+	}
+	if s.server, err = r.serve(ctx, s.dir); err != nil {
+		return nil, err
+	}
+	if reuse {
+		_, err = s.server.awaitIndex(ctx)
+	} else if err = s.load(ctx); err == nil {
+		err = os.WriteFile(marker, nil, 0o644)
+	}
+	if err != nil {
+		s.close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *stage) close() { s.server.stop() }
+
+func (p plot) schema() *query.Schema {
+	schema := p.profiles.Schema().Clone()
+	for name, table := range p.others {
+		if table.Kind == storage.Events {
+			schema.Events[name] = table.Fields
+		} else {
+			schema.Relations[name] = table.Fields
+		}
+	}
+	return schema
+}
+
+func (s *stage) wide() measure.Contender { return s.peers.Wide(wideTable, s.schema, s.idsFile()) }
+
+func (s *stage) load(ctx context.Context) error {
+	if err := s.loadProfiles(ctx); err != nil {
+		return err
+	}
+	for name, table := range s.others {
+		file, options := filepath.Join(s.dir, name+".parquet"), url.Values{"event": {name}}
+		if table.Kind == storage.Links {
+			options = url.Values{"relation": {name}}
+		}
+		s.log.Printf("loading %s of %s", name, s.name)
+		err := inOrder(
+			func() error { return generate(ctx, file, tabular.Parquet, table) },
+			func() error { return s.importFile(ctx, file, options) },
+			func() error { return s.peers.Load(wideTable+"_"+name, table, file) },
+			func() error { return s.peers.Settle(wideTable + "_" + name) },
+		)
+		if err != nil {
+			return err
+		}
+	}
+	_, err := s.server.awaitIndex(ctx)
+	return err
+}
+
+func (s *stage) loadProfiles(ctx context.Context) error {
+	file, table := filepath.Join(s.dir, "profiles.parquet"), s.plot.profiles
+	s.log.Printf("loading %s profiles of %s", grouped(s.size), s.name)
+	err := inOrder(
+		func() error { return generate(ctx, file, tabular.Parquet, table) },
+		timed(&s.loaded.imported, func() error { return s.importFile(ctx, file, nil) }),
+		timed(&s.loaded.indexed, func() error { _, err := s.server.awaitIndex(ctx); return err }),
+		timed(&s.loaded.wideTable, func() error { return s.peers.Load(wideTable, table, file) }),
+	)
+	if err == nil && s.bitmaps {
+		err = inOrder(
+			timed(&s.loaded.bitmapTable, func() error { return s.peers.BuildBitmaps(bitmapTable, wideTable, table.Fields) }),
+			func() error { return s.peers.Settle(bitmapTable) },
+		)
+	}
+	if err != nil {
+		return err
+	}
+	_, s.loaded.peakMemory = s.server.memory()
+	s.loaded.parquetBytes = fileSize(file)
+	return s.peers.Settle(wideTable)
+}
+
+func (s *stage) importFile(ctx context.Context, path string, options url.Values) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	_, err = s.server.Import(ctx, client.Upload{File: file, Size: fileSize(path), Options: options})
+	return err
+}
+
+// generate writes a table to a file, unless an earlier run did.
+func generate(ctx context.Context, path string, format tabular.Format, table synth.Table) error {
+	if fileSize(path) > 0 {
+		return nil
+	}
+	file, err := os.Create(path + ".part")
+	if err != nil {
+		return err
+	}
+	// Syncing keeps the file's write-back out of the next measurement.
+	if err := errors.Join(table.Write(ctx, file, format), file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), path)
+}
+
+// fileSize is 0 for a file that is not there.
+func fileSize(path string) int64 {
+	info, err := os.Stat(path)
+	if err != nil {
+		return 0
+	}
+	return info.Size()
+}
+
+func inOrder(steps ...func() error) error {
+	for _, step := range steps {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func timed(took *time.Duration, step func() error) func() error {
+	return func() error {
+		start := time.Now()
+		err := step()
+		*took = time.Since(start)
+		return err
+	}
+}

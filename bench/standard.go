@@ -1,0 +1,122 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"lasso/bench/dataset"
+	"lasso/bench/measure"
+	"lasso/bench/peer"
+	"lasso/bench/workload"
+)
+
+// standardStage holds the data of the headline figures, at full size, in every design.
+type standardStage struct {
+	*stage
+	roaring *peer.Roaring
+}
+
+func (r *run) standard(ctx context.Context) error {
+	profiles := dataset.Standard(r.profiles, r.seed)
+	opened, err := r.open(ctx, plot{name: "standard", size: r.profiles, profiles: profiles, bitmaps: true})
+	if err != nil {
+		return err
+	}
+	defer opened.close()
+	s := standardStage{stage: opened}
+	if slices.ContainsFunc([]string{headlineSection, wideSection, clientsSection}, r.wants) {
+		if s.roaring, err = peer.BuildRoaring(r.profiles, profiles.Stream); err != nil {
+			return err
+		}
+	}
+	err = r.each(ctx, section{loadSection, s.loading}, section{headlineSection, s.headline}, section{wideSection, s.wideWorkload},
+		section{idsSection, s.wholeAudiences}, section{clientsSection, s.clients}, section{cliSection, s.commands})
+	if err != nil {
+		return err
+	}
+	return s.memory(ctx)
+}
+
+// loading reports the load, and times a restart up to the index's first answer.
+func (s standardStage) loading(ctx context.Context) error {
+	s.close()
+	err := timed(&s.figures.restart, func() error {
+		restarted, err := s.serve(ctx, s.dir)
+		if err != nil {
+			return err
+		}
+		s.server = restarted
+		if _, err := s.server.awaitIndex(ctx); err != nil {
+			return err
+		}
+		_, _, err = s.index().Ask(ctx, workload.Campaign.Questions(s.seed+1, 1)[0], 0)
+		return err
+	})()
+	if err != nil {
+		return err
+	}
+	took := s.loaded
+	s.figures.load = took
+	s.page.heading(3, "Loading a Parquet file of %s", size(took.parquetBytes))
+	s.page.table([]string{"System", "Rows stored", "Index built", "In all", "Restart", "Peak memory"},
+		[]string{indexName, seconds(took.imported), seconds(took.indexed), seconds(took.lasso()), seconds(s.figures.restart), size(took.peakMemory)},
+		[]string{"ClickHouse with a bitmap table", seconds(took.wideTable), seconds(took.bitmapTable), seconds(took.clickHouse()), "", ""})
+	s.page.text("Lasso's time covers the upload, inferring types, checking ids and syncing to disk, and its index every tag. ClickHouse's covers none of these, nor its merges, and its bitmap table leaves out weights, spend and days.")
+	return nil
+}
+
+func (t loadTimes) lasso() time.Duration      { return t.imported + t.indexed }
+func (t loadTimes) clickHouse() time.Duration { return t.wideTable + t.bitmapTable }
+
+func (s standardStage) headline(ctx context.Context) (err error) {
+	s.figures.headline, err = s.queries(ctx, "Headline queries", workload.Headline)
+	return err
+}
+
+func (s standardStage) wideWorkload(ctx context.Context) (err error) {
+	s.figures.wide, err = s.queries(ctx, "The wide workload", workload.Wide(s.size))
+	return err
+}
+
+func (s standardStage) queries(ctx context.Context, title string, cases []workload.Case) ([]measure.Result, error) {
+	results, err := s.race(ctx, cases, s.index(), s.roaring.Contender(), s.peers.BitmapTable(bitmapTable, s.schema.Tags), s.wide(), s.sql())
+	if err == nil {
+		s.reportQueries(title, s.size, results)
+	}
+	return results, err
+}
+
+func (s standardStage) wholeAudiences(ctx context.Context) (err error) {
+	if s.figures.allIDs, err = s.race(ctx, []workload.Case{workload.TwoPercent, workload.Half}, s.index(), s.wide()); err == nil {
+		s.reportQueries("Every id of an audience, to a file", s.size, s.figures.allIDs)
+	}
+	return err
+}
+
+func (s standardStage) memory(ctx context.Context) error {
+	description, err := s.server.Describe(ctx)
+	if err != nil {
+		return err
+	}
+	s.figures.indexBytes = description.Index.Bytes
+	resident, peak := s.server.memory()
+	row := func(name string, bytes int64) []string {
+		return []string{name, size(bytes), fmt.Sprintf("%.1f", float64(bytes)/float64(s.size))}
+	}
+	rows := [][]string{row("Lasso's index, every tag and the ids", description.Index.Bytes), row("Lasso's process now", resident), row("Lasso's process at its peak since it started", peak)}
+	if s.roaring != nil {
+		rows = append(rows, row("Roaring, six tags", s.roaring.Bytes()))
+	}
+	for _, table := range [][2]string{{bitmapTable, "Bitmap table on disk, six tags"}, {wideTable, "Wide table on disk, compressed"}} {
+		bytes, err := s.peers.Bytes(table[0])
+		if err != nil {
+			return err
+		}
+		rows = append(rows, row(table[1], bytes))
+	}
+	s.page.heading(3, "Memory")
+	s.page.table([]string{"What", "Size", "Bytes a profile"}, rows...)
+	return nil
+}
