@@ -70,7 +70,7 @@ func (d ClickHouse) latest(s *Scope) string {
 	rank := func(s *Scope) string {
 		return fmt.Sprintf("(%s IS NOT NULL, ifNull(%[1]s, defaultValueOfArgumentType(assumeNotNull(%[1]s))))", clickHouseColumn(s, s.Table.Latest))
 	}
-	all := &Scope{Table: s.Table, Alias: s.NewAlias("versions"), IDType: s.IDType, aliases: s.aliases}
+	all := &Scope{Table: s.Table, Alias: s.NewAlias("versions"), IDType: s.IDType, aliases: s.aliases, fail: s.fail}
 	all.Table.Latest = ""
 	all.from = d.Rows(all)
 	all.Table = s.Table
@@ -159,18 +159,24 @@ func (ClickHouse) Count(distinct, predicate string) string {
 	return "uniqExactIf(" + distinct + ", " + predicate + ")"
 }
 
-// Sequence implements Dialect. The strict modes of windowFunnel mishandle equal times. So an event
-// gets a row for each step that it fits, on a finer clock that puts a millisecond's later steps first.
+// Sequence implements Dialect. From each first step, an ASOF join takes the earliest later event
+// that fits the next. It is several times faster than windowFunnel, which sorts every id's events.
 func (ClickHouse) Sequence(marks string, steps int, within int64) string {
-	var fits, tests []string
-	for step := range steps {
-		fits = append(fits, fmt.Sprintf("%s * %d", stepName(step+1), 1<<step))
-		tests = append(tests, fmt.Sprint("step = ", step))
+	events := func(step int) string {
+		return fmt.Sprintf("(SELECT id, ms FROM marks WHERE %s = 1) AS s%d", stepName(step), step)
 	}
-	tick := fmt.Sprintf("toUInt64((ms + %d) * %d + %d - step)", -query.Timestamp.All().Lo.Key, steps, steps-1)
-	return fmt.Sprintf("SELECT id FROM (%s) ARRAY JOIN bitPositionsToArray(%s) AS step GROUP BY id HAVING windowFunnel(%d)(%s, %s) = %d",
-		marks, strings.Join(fits, " + "), within*int64(steps), tick, strings.Join(tests, ", "), steps)
+	from := events(1)
+	for step := 2; step <= steps; step++ {
+		from += fmt.Sprintf(" ASOF JOIN %s ON s1.id = s%d.id AND s%d.ms < s%[2]d.ms", events(step), step, step-1)
+	}
+	return fmt.Sprintf("SELECT DISTINCT id FROM (WITH marks AS (%s) SELECT s1.id AS id FROM %s WHERE s%d.ms - s1.ms <= %d)", marks, from, steps, within)
 }
 
-// Finish implements Dialect.
-func (ClickHouse) Finish(statement string, _ Source) string { return statement }
+// Finish implements Dialect. Packed columns are quicker to test all at once than to thin out after
+// each test. The reader of an attached table may not be allowed to change settings.
+func (ClickHouse) Finish(statement string, source Source) string {
+	if !source.Profiles.Managed {
+		return statement
+	}
+	return statement + " SETTINGS enable_multiple_prewhere_read_steps = 0"
+}

@@ -28,6 +28,9 @@ func clickHousePlain(s *Scope, field Field) clickHouseValue {
 func clickHouseRead(s *Scope, stored string, field Field, full bool) clickHouseValue {
 	native, packing := ParseClickHouseType(field.Column.Native), field.Column.Packing
 	value := clickHouseValue{key: stored, present: True, tagType: field.Tag.Type}
+	if native.TagType() == "" {
+		s.Refuse("column %s has the type %s, which holds no tag's values", query.Excerpt(field.Column.Name), query.Excerpt(field.Column.Native))
+	}
 	switch {
 	case packing == nil && s.Table.Managed && native.Family == "Int64" && !native.Nullable:
 	case packing == nil || native.Nullable:

@@ -59,10 +59,10 @@ func (j *write) definition(ctx context.Context, columns []physical) ([]string, e
 	}), nil
 }
 
-// Events are kept by day and then by id, so that both a time window and a few ids skip most rows.
+// Events are kept by week and then by id, so that both a time window and a few ids skip most rows.
 var sortingKeys = map[storage.Kind]string{
 	storage.Profiles: "id",
-	storage.Events:   fmt.Sprintf("(intDiv(time, %d), id)", query.MillisPerDay),
+	storage.Events:   fmt.Sprintf("(intDiv(time, %d), id)", 7*query.MillisPerDay),
 	storage.Links:    "(id, to_id)",
 }
 
@@ -97,6 +97,7 @@ func (w *Warehouse) tableSettings(ctx context.Context, kind storage.Kind) (strin
 	if kind == storage.Profiles {
 		// Their parts are large and do not overlap, so merging them would gain nothing.
 		settings["max_bytes_to_merge_at_max_space_in_pool"] = "0"
+		settings["index_granularity"] = "32768" // Their columns are so narrow that each granule's overhead shows.
 	}
 	known, err := queryTexts(ctx, w.transport, "SELECT name FROM system.merge_tree_settings WHERE name IN "+
 		builder.ClickHouseStrings(slices.Sorted(maps.Keys(settings))))

@@ -45,7 +45,7 @@ func OpenEmbeddedDatabase(ctx context.Context, dir, database string, progress io
 	if err := e.configure(ctx, database); err != nil {
 		return nil, errors.Join(err, e.close())
 	}
-	return &Warehouse{transport: e, database: database, spoolDir: dir}, nil
+	return &Warehouse{transport: e, database: database, dir: dir}, nil
 }
 
 // embedded is the transport to the engine in this process.
@@ -77,7 +77,7 @@ func (e *embedded) configure(ctx context.Context, database string) error {
 	if err := e.exec(ctx, createDatabase(database)); err != nil {
 		return err
 	}
-	e.setup = "USE " + builder.ClickHouseName(database) + "; SET local_filesystem_read_method = 'pread'"
+	e.setup = "USE " + builder.ClickHouseName(database) + "; SET local_filesystem_read_method = 'mmap', min_bytes_to_use_mmap_io = 1"
 	for name, value := range settings {
 		e.setup += ", " + name + " = " + builder.ClickHouseString(value)
 	}

@@ -16,6 +16,7 @@ import (
 const (
 	scanRows  = 1 << 16
 	scanCells = 1 << 22
+	scanBytes = 32 << 20
 )
 
 // ScanRows implements sqlreader.Executor.
@@ -57,7 +58,9 @@ func (e executor) scan(ctx context.Context, statement string, table builder.Tabl
 		batch.Columns[tag.name] = &tag.Column
 	}
 	if table.Managed { // The reader of an attached table may not be allowed to change settings.
-		statement += fmt.Sprint(" SETTINGS preferred_block_size_bytes = 33554432, max_block_size = ", min(scanRows, scanCells/(len(tags)+1)))
+		// Mapping the files would count the whole table towards this process's memory.
+		statement = fmt.Sprintf("(%s) SETTINGS local_filesystem_read_method = 'pread', preferred_block_size_bytes = %d, max_block_size = %d",
+			statement, scanBytes, min(scanRows, scanCells/(len(tags)+1)))
 	}
 	return queryBlocks(ctx, e.transport, statement, func(block native.Block) error {
 		columns := block.Columns

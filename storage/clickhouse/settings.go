@@ -63,6 +63,9 @@ var wantedSettings = map[string]string{
 	// A plain IN between two Distributed tables reads the shard's own rows; see builder.ClickHouse.
 	"distributed_product_mode":      "local",
 	"read_in_order_use_virtual_row": "1",
+	"compile_expressions":           "0", // Compiling takes longer than most statements run.
+	// Sorting a larger set of ids to skip granules takes longer than reading them.
+	"use_index_for_in_with_subqueries_max_values": "10000",
 
 	"async_insert":                  "0",
 	"distributed_foreground_insert": "1",

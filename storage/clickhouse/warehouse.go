@@ -20,7 +20,7 @@ type Warehouse struct {
 	transport transport
 	database  string
 	cluster   *cluster // nil on one server
-	spoolDir  string   // empty: the system's temporary folder
+	dir       string   // the embedded engine's folder; empty for a server
 	writing   sync.Map // the names of the Writes in progress
 }
 

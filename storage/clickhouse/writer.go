@@ -1,13 +1,17 @@
 package clickhouse
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"lasso/builder"
 	"lasso/storage"
@@ -67,7 +71,7 @@ type write struct {
 // stage fills the spool and plans the table.
 func (j *write) stage(ctx context.Context, rows storage.Stream) (err error) {
 	spec := j.spec
-	stager := staging.Stager{Dir: j.warehouse.spoolDir, Spec: spec, Base: func(yield func(*storage.Batch) error) error {
+	stager := staging.Stager{Dir: j.warehouse.dir, Spec: spec, Base: func(yield func(*storage.Batch) error) error {
 		return executor{j.warehouse.transport}.scanManaged(ctx, *spec.Base, spec.BaseFields, j.baseClauses(), yield)
 	}}
 	if spec.Kind == storage.Profiles {
@@ -123,30 +127,46 @@ func (j *write) stageRows(ctx context.Context, stager staging.Stager, rows stora
 }
 
 func (j *write) load(ctx context.Context) error {
-	encoder := newEncoder(j.table)
-	statements, err := j.definition(ctx, encoder.columns)
+	statements, err := j.definition(ctx, newEncoder(j.table).columns)
 	if err != nil {
 		return err
 	}
 	if err := j.nodes.exec(ctx, statements...); err != nil {
 		return err
 	}
-	if j.spool.Rows > 0 {
-		names := joinColumns(encoder.columns, physical.quoted)
-		// The name is unqualified and needs no quotes, which suits the driver's reading of an INSERT.
-		err := j.warehouse.transport.insert(ctx, j.spec.Name+" ("+names+")", func(send func([]byte) error) error {
-			return j.spool.Replay(func(batch *storage.Batch) error {
-				if err := ctx.Err(); err != nil {
-					return err
-				}
-				return send(encoder.encode(batch))
-			})
-		})
-		if err != nil {
-			return err
-		}
+	if err := j.insert(ctx); err != nil {
+		return err
 	}
 	return j.nodes.checkRows(ctx, j.warehouse.partsTable(j.table), j.table.Rows)
+}
+
+// An insert makes one part, or several if its rows are wide. Small parts are the quickest to make,
+// and a table of few is the quickest to read.
+const (
+	leastInsertRows = 1 << 20
+	wantedInserts   = 32
+	maxInserters    = 4
+)
+
+// insert sends consecutive shares of the spool side by side.
+func (j *write) insert(ctx context.Context) error {
+	shares, err := j.spool.Split(max(leastInsertRows, j.spool.Rows/wantedInserts))
+	if err != nil {
+		return err
+	}
+	inserters, ctx := errgroup.WithContext(ctx)
+	inserters.SetLimit(min(runtime.GOMAXPROCS(0), maxInserters))
+	for _, share := range shares {
+		inserters.Go(func() error {
+			encoder := newEncoder(j.table)
+			// The name is unqualified and needs no quotes, which suits the driver's reading of an INSERT.
+			target := j.spec.Name + " (" + joinColumns(encoder.columns, physical.quoted) + ")"
+			return j.warehouse.transport.insert(ctx, target, func(send func([]byte) error) error {
+				return share(func(batch *storage.Batch) error { return cmp.Or(ctx.Err(), send(encoder.encode(batch))) })
+			})
+		})
+	}
+	return inserters.Wait()
 }
 
 func (j *write) written() storage.Written {
@@ -207,5 +227,11 @@ func (w *Warehouse) Drop(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	return nodes.exec(ctx, "DROP TABLE IF EXISTS "+w.qualified(name)+" SYNC", "DROP TABLE IF EXISTS "+w.qualified(name+shardSuffix)+" SYNC")
+	statements := []string{"DROP TABLE IF EXISTS " + w.qualified(name) + " SYNC"}
+	if w.dir != "" {
+		statements = append(statements, "SYSTEM DROP MMAP CACHE") // A file that is still mapped stays on disk.
+	} else {
+		statements = append(statements, "DROP TABLE IF EXISTS "+w.qualified(name+shardSuffix)+" SYNC")
+	}
+	return nodes.exec(ctx, statements...)
 }

@@ -70,7 +70,7 @@ func closing(t testing.TB, warehouse *clickhouse.Warehouse, err error) *clickhou
 func Exec(t testing.TB, warehouse *clickhouse.Warehouse, statements ...string) {
 	t.Helper()
 	for _, statement := range statements {
-		require.NoError(t, warehouse.Exec(t.Context(), statement), "%.2000s", statement)
+		require.NoError(t, warehouse.Exec(t.Context(), statement), "%.500s", statement)
 	}
 }
 
@@ -78,6 +78,6 @@ func Exec(t testing.TB, warehouse *clickhouse.Warehouse, statements ...string) {
 func Text(t testing.TB, warehouse *clickhouse.Warehouse, statement string) string {
 	t.Helper()
 	text, err := warehouse.QueryText(t.Context(), statement)
-	require.NoError(t, err, "%.2000s", statement)
+	require.NoError(t, err, "%.500s", statement)
 	return text
 }

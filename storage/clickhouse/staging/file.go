@@ -42,12 +42,12 @@ func (f *recordFile) write(record []byte) error {
 	return nil
 }
 
-// since returns a reader of the records written since the file had the given size.
-func (f *recordFile) since(size int64) (*recordReader, error) {
+// section returns a reader of the records between two sizes that the file has had.
+func (f *recordFile) section(start, end int64) (*recordReader, error) {
 	if err := f.out.Flush(); err != nil {
 		return nil, fmt.Errorf("stage rows: %w", err)
 	}
-	return &recordReader{in: bufio.NewReaderSize(io.NewSectionReader(f.file, size, f.size-size), fileBuffer)}, nil
+	return &recordReader{in: bufio.NewReaderSize(io.NewSectionReader(f.file, start, end-start), fileBuffer)}, nil
 }
 
 type recordReader struct {

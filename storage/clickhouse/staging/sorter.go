@@ -127,7 +127,7 @@ func (s *sorter) spill() error {
 			return err
 		}
 	}
-	run, err := s.file.since(start)
+	run, err := s.file.section(start, s.file.size)
 	s.runs, s.arena, s.entries = append(s.runs, run), s.arena[:0], s.entries[:0]
 	return err
 }

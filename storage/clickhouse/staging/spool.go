@@ -20,11 +20,15 @@ type Spool struct {
 	Fields []*Survey // in the order of their names
 
 	file       *recordFile
+	marks      []mark
 	textBudget int
 	record     []byte
 	counts     []uint32
 	codes      []uint8
 }
+
+// mark is where a batch ends.
+type mark struct{ rows, size int64 }
 
 // Collect spools a stream in a folder; the empty name is the system's temporary one.
 func Collect(ctx context.Context, dir string, fields query.Fields, rows storage.Stream) (*Spool, error) {
@@ -65,7 +69,9 @@ func (s *Spool) Add(batch *storage.Batch) error {
 			s.putColumn(field, column)
 		}
 	}
-	return s.file.write(s.record)
+	err := s.file.write(s.record)
+	s.marks = append(s.marks, mark{s.Rows, s.file.size})
+	return err
 }
 
 func (s *Spool) putIDs(ids storage.IDs) {
@@ -126,10 +132,32 @@ func (s *Spool) putWeights(set *WeightSet, weights []float64) {
 
 // Replay is a storage.Stream of the batches so far.
 func (s *Spool) Replay(yield func(*storage.Batch) error) error {
-	records, err := s.file.since(0)
+	records, err := s.file.section(0, s.file.size)
 	if err != nil {
 		return err
 	}
+	return s.replay(records, yield)
+}
+
+// Split divides the batches into consecutive streams of at least so many rows each, but for the
+// last. The streams may run at the same time.
+func (s *Spool) Split(rows int64) ([]storage.Stream, error) {
+	var streams []storage.Stream
+	var start mark
+	for i, end := range s.marks {
+		if end.rows-start.rows < rows && i < len(s.marks)-1 {
+			continue
+		}
+		records, err := s.file.section(start.size, end.size)
+		if err != nil {
+			return nil, err
+		}
+		streams, start = append(streams, func(yield func(*storage.Batch) error) error { return s.replay(records, yield) }), end
+	}
+	return streams, nil
+}
+
+func (s *Spool) replay(records *recordReader, yield func(*storage.Batch) error) error {
 	batch := &storage.Batch{Columns: map[string]*storage.Column{}}
 	columns := make([]storage.Column, len(s.Fields))
 	for {
