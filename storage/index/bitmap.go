@@ -1,0 +1,116 @@
+package index
+
+import (
+	"math/bits"
+	"slices"
+	"unsafe"
+)
+
+const (
+	// A block is the unit of storage and of work. Its rows are numbered by a uint16, and a few of its
+	// bitmaps fit the first-level cache together.
+	blockRows  = 1 << 16
+	blockWords = blockRows / 64
+	// Kernels take a strip at a time, so a short block's bitmaps are rounded up to whole strips.
+	stripWords = 32
+)
+
+// bitmap has a bit for each row of a block. Only the first wordsFor(rows) words mean anything.
+type bitmap [blockWords]uint64
+
+func wordsFor(rows int) int { return ceilDiv(rows, 64*stripWords) * stripWords }
+
+func ceilDiv(n, by int) int { return (n + by - 1) / by }
+
+func (b *bitmap) set(row uint16) { b[row>>6] |= 1 << (row & 63) }
+
+func (b *bitmap) bit(row uint16) int { return int(b[row>>6] >> (row & 63) & 1) }
+
+func cloneBitmap(b *bitmap) *bitmap { return (*bitmap)(slices.Clone(b[:])) }
+
+// listRows is how many rows fit in the memory of a bitmap.
+const listRows = blockWords * 4
+
+// asList reuses the memory for row numbers.
+func (b *bitmap) asList() []uint16 { return (*[listRows]uint16)(unsafe.Pointer(b))[:] }
+
+// firstRows returns a bitmap of the rows below n.
+func firstRows(n int) *bitmap {
+	b := new(bitmap)
+	for i := range n / 64 {
+		b[i] = ^uint64(0)
+	}
+	if n%64 != 0 {
+		b[n/64] = 1<<(n%64) - 1
+	}
+	return b
+}
+
+// operand is a bitmap or, when flip has every bit set, its complement. The assembly knows its layout.
+type operand struct {
+	bits *bitmap
+	flip uint64
+}
+
+// part is the rows of one block that pass a condition: a bitmap or else a list of distinct rows in
+// any order, perhaps negated. The zero part is nobody. A bitmap's bits past the last row are arbitrary.
+type part struct {
+	bits    *bitmap
+	rows    []uint16
+	negated bool
+}
+
+var everyone = part{negated: true}
+
+func (p part) negatedIf(negate bool) part {
+	p.negated = p.negated != negate
+	return p
+}
+
+// constant reports whether the part is nobody or everyone.
+func (p part) constant() bool { return p.bits == nil && len(p.rows) == 0 }
+
+func (p part) operand() operand { return operand{p.bits, -uint64(oneIf(p.negated))} }
+
+func oneIf(condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
+}
+
+// keepRows moves to the front the rows that are in the operand, without a branch on each.
+func keepRows(rows []uint16, in operand) []uint16 {
+	kept, flip := 0, int(in.flip&1)
+	for _, row := range rows {
+		rows[kept] = row
+		kept += in.bits.bit(row) ^ flip
+	}
+	return rows[:kept]
+}
+
+// countRows counts the rows that are in the bitmap.
+func countRows(rows []uint16, in *bitmap) int {
+	count := 0
+	for _, row := range rows {
+		count += in.bit(row)
+	}
+	return count
+}
+
+// eachBit visits the set bits of the words in ascending order.
+func eachBit(words []uint64, visit func(bit int)) {
+	for i, word := range words {
+		for ; word != 0; word &= word - 1 {
+			visit(i*64 + bits.TrailingZeros64(word))
+		}
+	}
+}
+
+// prefetchAll asks for the start of a list, which is too short for the processor to see coming.
+func prefetchAll(rows []uint16) {
+	const perLine = 32
+	for i := 0; i < min(len(rows), listRows/2); i += perLine {
+		prefetch(unsafe.Pointer(&rows[i]))
+	}
+}

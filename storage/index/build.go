@@ -1,0 +1,229 @@
+package index
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"lasso/query"
+	"lasso/storage"
+)
+
+// MaxRows is the most profiles that an index holds.
+const MaxRows = math.MaxUint32
+
+// Spec describes an index to build.
+type Spec struct {
+	IDType query.Type
+	Fields query.Fields // the tags to index; the stream's other columns are ignored
+	Rows   int64        // a hint, by which a build far past its budget ends early
+	Stamp  string       // names the data; Open must be given the same
+	Budget int64        // the most bytes that the file may have; 0 is no limit
+}
+
+// Build indexes profiles whose ids ascend, and opens the result. The file appears at path whole or
+// not at all; the name of the temporary one starts with path. Past the budget it gives ErrTooLarge.
+func Build(ctx context.Context, path string, spec Spec, profiles storage.Stream) (*Index, error) {
+	file, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*.tmp")
+	if err != nil {
+		return nil, fmt.Errorf("build the index: %w", err)
+	}
+	defer os.Remove(file.Name())
+	// There is no sync: a file that a power cut has torn fails its checksums and is built again.
+	out := newFileWriter(file, spec.Budget)
+	dir, err := newBuilder(spec, out).run(ctx, profiles)
+	if err == nil {
+		err = out.finish(dir)
+	}
+	if err := errors.Join(err, file.Close()); err != nil {
+		return nil, fmt.Errorf("build the index: %w", err)
+	}
+	x, err := open(ctx, file.Name(), spec.Stamp)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.Rename(file.Name(), path); err != nil {
+		return nil, errors.Join(fmt.Errorf("build the index: %w", err), x.Close())
+	}
+	return x, nil
+}
+
+// BuildInMemory is Build for small data that need not last. The index needs no Close.
+func BuildInMemory(ctx context.Context, spec Spec, profiles storage.Stream) (*Index, error) {
+	out := newFileWriter(nil, spec.Budget)
+	dir, err := newBuilder(spec, out).run(ctx, profiles)
+	if err != nil {
+		return nil, fmt.Errorf("build the index: %w", err)
+	}
+	x := &Index{file: slices.Concat(out.chunk, padding[:])}
+	x.users.Store(1)
+	x.load(dir)
+	return x, nil
+}
+
+// builder stages one block while the tags of the one before are encoded, side by side.
+type builder struct {
+	spec    Spec
+	file    *fileWriter
+	dir     directory
+	symbols []symbolBuilder // for each column
+	ids     idChecker
+	places  []uint32
+
+	filling, encoding *stage
+	running           errgroup.Group
+}
+
+func newBuilder(spec Spec, file *fileWriter) *builder {
+	b := &builder{spec: spec, file: file, ids: idChecker{textual: spec.IDType == query.String}}
+	b.dir = directory{Stamp: spec.Stamp, ByteOrder: byteOrder(), TextIDs: b.ids.textual}
+	memory := new(atomic.Int64)
+	for _, name := range spec.Fields.Names() {
+		b.dir.Columns = append(b.dir.Columns, columnEntry{Name: name, Tag: spec.Fields[name]})
+		b.symbols = append(b.symbols, symbolBuilder{memory: memory})
+	}
+	b.filling = &stage{columns: make([]stagedColumn, len(spec.Fields))}
+	b.encoding = &stage{columns: make([]stagedColumn, len(spec.Fields))}
+	return b
+}
+
+var encoders = sync.Pool{New: func() any { return new(encoder) }}
+
+func (b *builder) run(ctx context.Context, profiles storage.Stream) (*directory, error) {
+	err := profiles(func(batch *storage.Batch) error { return b.add(ctx, batch) })
+	if err == nil && b.filling.ids.Len() > 0 {
+		err = b.startBlock(ctx)
+	}
+	if failure := b.running.Wait(); err == nil {
+		err = failure
+	}
+	var out codec
+	for i := 0; i < len(b.symbols) && err == nil; i++ {
+		column := &b.dir.Columns[i]
+		column.Symbols, err = b.file.append(out.encode(b.symbols[i].table(column.Tag.Type.Textual())))
+	}
+	return &b.dir, err
+}
+
+func (b *builder) add(ctx context.Context, batch *storage.Batch) error {
+	if err := ctx.Err(); err != nil || batch.Len() == 0 {
+		return err
+	}
+	if err := b.ids.check(batch.IDs); err != nil {
+		return err
+	}
+	for first := 0; first < batch.Len(); {
+		rows := span{first, min(batch.Len(), first+blockRows-b.filling.ids.Len())}
+		if err := b.stageRows(batch, rows); err != nil {
+			return err
+		}
+		if b.filling.ids.Len() == blockRows {
+			if err := b.startBlock(ctx); err != nil {
+				return err
+			}
+		}
+		first = rows.end
+	}
+	return nil
+}
+
+func (b *builder) stageRows(batch *storage.Batch, rows span) error {
+	ids := &b.filling.ids
+	for i := range b.dir.Columns {
+		name, tag := b.dir.Columns[i].Name, b.dir.Columns[i].Tag
+		from := batch.Columns[name]
+		if from == nil {
+			continue
+		}
+		err := checkShape(tag, from, batch.Len())
+		if err == nil {
+			err = b.filling.columns[i].add(tag, from, rows, ids.Len(), &b.places)
+		}
+		if err != nil {
+			return fmt.Errorf("tag %s: %w", query.Excerpt(name), err)
+		}
+	}
+	if b.ids.textual {
+		ids.Texts = append(ids.Texts, batch.IDs.Texts[rows.first:rows.end]...)
+	} else {
+		ids.Numbers = append(ids.Numbers, batch.IDs.Numbers[rows.first:rows.end]...)
+	}
+	return nil
+}
+
+// startBlock waits for the previous block and sets the encoders to work on the staged one.
+func (b *builder) startBlock(ctx context.Context) error {
+	if err := b.running.Wait(); err != nil {
+		return err
+	}
+	if err := b.checkSize(); err != nil {
+		return err
+	}
+	b.filling, b.encoding = b.encoding, b.filling
+	b.filling.reset()
+	b.dir.Rows += int64(b.encoding.ids.Len())
+	taken := new(atomic.Int64)
+	if b.encoding.ids.Len() < worthGoroutines {
+		return b.encodeColumns(ctx, taken)
+	}
+	for range min(runtime.GOMAXPROCS(0), len(b.symbols)+1) {
+		b.running.Go(func() error { return b.encodeColumns(ctx, taken) })
+	}
+	return nil
+}
+
+// worthGoroutines is the fewest rows whose tags are encoded side by side.
+const worthGoroutines = 512
+
+// encodeColumns takes the block's columns until none is left.
+func (b *builder) encodeColumns(ctx context.Context, taken *atomic.Int64) (err error) {
+	e := encoders.Get().(*encoder)
+	defer encoders.Put(e)
+	for task := taken.Add(1) - 1; int(task) <= len(b.symbols) && err == nil; task = taken.Add(1) - 1 {
+		if err = ctx.Err(); err == nil {
+			err = b.encodeColumn(e, int(task))
+		}
+	}
+	return err
+}
+
+// checkSize gives up once a fair sample of the rows points to twice the budget. Early profiles may be
+// richer than later ones, so a nearer miss is left to the file's real size.
+func (b *builder) checkSize() error {
+	done, hint := b.dir.Rows, b.spec.Rows
+	if max(hint, done+int64(b.filling.ids.Len())) > MaxRows {
+		return fmt.Errorf("%w: it holds at most %d profiles", ErrTooLarge, int64(MaxRows))
+	}
+	if b.spec.Budget == 0 || done == 0 || done < hint/10 {
+		return nil
+	}
+	if expected := float64(b.file.size) / float64(done) * float64(hint); expected > 2*float64(b.spec.Budget) {
+		return fmt.Errorf("%w: it needs about %.0f bytes, and its budget is %d", ErrTooLarge, expected, b.spec.Budget)
+	}
+	return nil
+}
+
+// encodeColumn writes one column of the block. The one after the last is the ids.
+func (b *builder) encodeColumn(e *encoder, i int) (err error) {
+	var offset int64
+	if i == len(b.symbols) {
+		offset, err = b.file.append(e.encodeIDs(b.encoding.ids))
+		b.dir.IDs = append(b.dir.IDs, offset)
+		return err
+	}
+	column := &b.dir.Columns[i]
+	if staged := &b.encoding.columns[i]; len(staged.rows) > 0 {
+		offset, err = b.file.append(e.encode(column.Tag, staged, b.encoding.ids.Len(), &b.symbols[i]))
+	}
+	column.Segments = append(column.Segments, offset)
+	return err
+}

@@ -1,0 +1,108 @@
+package index
+
+import (
+	"context"
+	"slices"
+
+	"lasso/query"
+	"lasso/storage"
+)
+
+// collector gathers ids by block and looks each block's up together, while its ids are in the cache.
+type collector struct {
+	index   *Index
+	firsts  []uint64 // of each block, for integer ids
+	waiting []storage.IDs
+	count   int
+	found   []*bitmap
+}
+
+// maxWaiting bounds a collector's memory.
+const maxWaiting = 1 << 21
+
+// Collect makes a set of the profiles whose ids the stream gives, in any order and perhaps repeated.
+// It ignores ids that have no profile.
+func (x *Index) Collect(ids func(yield func(storage.IDs) error) error) (*Set, error) {
+	n := len(x.blocks)
+	c := &collector{index: x, firsts: make([]uint64, n), waiting: make([]storage.IDs, n), found: make([]*bitmap, n)}
+	for i, id := range x.ids.firsts {
+		c.firsts[i] = id.Number
+	}
+	if err := ids(c.add); err != nil {
+		return nil, err
+	}
+	if err := c.lookUp(); err != nil {
+		return nil, err
+	}
+	blocks := make([]*container, n)
+	for i, rows := range c.found {
+		if rows != nil {
+			blocks[i] = newContainer(rows)
+		}
+	}
+	return newSet(x, blocks), nil
+}
+
+func (c *collector) add(ids storage.IDs) error {
+	if len(c.waiting) == 0 {
+		return nil
+	}
+	if c.index.ids.textual {
+		return addAll(c, ids.Texts, func(id string) {
+			list := &c.waiting[c.index.ids.blockOf(query.ID{Text: id})]
+			list.Texts = append(list.Texts, id)
+		})
+	}
+	return addAll(c, ids.Numbers, func(id uint64) {
+		list := &c.waiting[lastAtMost(c.firsts, id)]
+		list.Numbers = append(list.Numbers, id)
+	})
+}
+
+func addAll[T uint64 | string](c *collector, ids []T, add func(id T)) error {
+	for chunk := range slices.Chunk(ids, maxWaiting) {
+		for _, id := range chunk {
+			add(id)
+		}
+		if c.count += len(chunk); c.count >= maxWaiting {
+			if err := c.lookUp(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (c *collector) lookUp() error {
+	c.count = 0
+	_, err := reading(c.index, func() ([]uint32, error) {
+		return c.index.scan(context.Background(), c.index.allBlocks(), 0, c.lookUpBlock)
+	})
+	return err
+}
+
+func (c *collector) lookUpBlock(w *worker) {
+	number := w.block.number
+	waiting, block := &c.waiting[number], &c.index.ids.blocks[number]
+	if waiting.Len() == 0 {
+		*waiting = storage.IDs{} // An ascending stream would otherwise leave a full list in every block.
+		return
+	}
+	if c.found[number] == nil {
+		c.found[number] = new(bitmap)
+	}
+	found, row := c.found[number], 0
+	for _, id := range waiting.Numbers {
+		if id >= c.firsts[number] {
+			row = block.numbers.lastAtMost(id, lastAtMost(block.numbers.bases, id))
+			found[row/64] |= uint64(oneIf(block.numbers.at(row) == id)) << (row % 64)
+		}
+	}
+	for _, text := range w.sorter.sortTexts(waiting.Texts) {
+		var exists bool
+		if row, exists = block.find(query.ID{Text: waiting.Texts[text.place]}, row); exists {
+			found.set(uint16(row))
+		}
+	}
+	waiting.Reset()
+}

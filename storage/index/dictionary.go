@@ -1,0 +1,125 @@
+package index
+
+import (
+	"strings"
+	"unsafe"
+
+	"lasso/query"
+)
+
+// dictionary is an ascending list of distinct values, which are keys or texts. Ids are kept as one too.
+type dictionary struct {
+	numbers ascending // the keys; or where each text starts, and where the last ends
+	text    []byte    // empty for keys, since no text is
+}
+
+// unsigned maps keys onto unsigned numbers in the same order, and signed maps them back.
+func unsigned(key int64) uint64  { return uint64(key) ^ 1<<63 }
+func signed(number uint64) int64 { return int64(number ^ 1<<63) }
+
+func (d *dictionary) textual() bool { return len(d.text) > 0 }
+
+func (d *dictionary) len() int { return d.numbers.length - oneIf(d.textual()) }
+
+func (d *dictionary) allText() string { return unsafe.String(unsafe.SliceData(d.text), len(d.text)) }
+
+// textAt and value return text that lies in the mapped file: clone what outlives the request.
+func (d *dictionary) textAt(i int) string { return d.allText()[d.numbers.at(i):d.numbers.at(i+1)] }
+
+func (d *dictionary) value(i int) query.Value {
+	if d.textual() {
+		return query.Value{Text: d.textAt(i)}
+	}
+	return query.Value{Key: signed(d.numbers.at(i))}
+}
+
+// fillTexts reuses the dictionary's memory for the texts.
+func (d *dictionary) fillTexts(texts []string, scratch *[]uint64) {
+	offsets := zeroed(scratch, len(texts)+1)
+	d.text = d.text[:0]
+	for i, text := range texts {
+		d.text = append(d.text, text...)
+		offsets[i+1] = uint64(len(d.text))
+	}
+	d.numbers.fill(offsets)
+}
+
+// fillNumbers reuses the dictionary's memory for the numbers, and overwrites them.
+func (d *dictionary) fillNumbers(numbers []uint64) {
+	d.text = d.text[:0]
+	d.numbers.fill(numbers)
+}
+
+// below counts the values below v. It is quickest when the answer is near the hint.
+func (d *dictionary) below(v query.Value, hint int) int {
+	if d.textual() {
+		return gallop(d.len(), hint, func(i int) bool { return d.textAt(i) < v.Text })
+	}
+	return d.numbers.search(unsigned(v.Key), hint)
+}
+
+// past steps over v if it is at place i.
+func (d *dictionary) past(v query.Value, i int) int { return i + oneIf(i < d.len() && d.value(i) == v) }
+
+// finder collects the places of a set's values in a dictionary.
+type finder struct {
+	// hints holds where each search ended in another block of the tag, which tends to be alike.
+	// Without them a search starts where the one before it ended.
+	hints []span
+	found []span // one for each search
+}
+
+func (f *finder) hint() span {
+	switch done := len(f.found); {
+	case done < len(f.hints):
+		return f.hints[done]
+	case done > 0:
+		return span{f.found[done-1].end, f.found[done-1].end}
+	}
+	return span{}
+}
+
+// find leaves spans that may be empty, overlap or be out of order: see tidy.
+func (f *finder) find(d *dictionary, set *query.ValueSet) {
+	if set.All {
+		f.found = append(f.found, span{0, d.len()})
+	}
+	for _, value := range set.Values {
+		first := d.below(value, f.hint().first)
+		f.found = append(f.found, span{first, d.past(value, first)})
+	}
+	for _, r := range set.Ranges {
+		hint := f.hint()
+		f.found = append(f.found, span{d.below(r.Lo, hint.first), d.past(r.Hi, d.below(r.Hi, hint.end))})
+	}
+	for _, prefix := range set.Prefixes {
+		first := d.below(query.Value{Text: prefix}, f.hint().first)
+		length := gallop(d.len()-first, f.hint().len(), func(i int) bool { return strings.HasPrefix(d.textAt(first+i), prefix) })
+		f.found = append(f.found, span{first, first + length})
+	}
+	for i, substring := range set.Substrings {
+		f.findSubstring(d, substring)
+		if i > 0 {
+			f.found = tidy(f.found) // Many substrings may each match most of the values.
+		}
+	}
+}
+
+// findSubstring searches all the texts as one, and drops the matches that run from one into the next.
+func (f *finder) findSubstring(d *dictionary, substring string) {
+	text, place := d.allText(), 0
+	for from := 0; from < len(text); place++ {
+		offset := kernels.find(text[from:], substring)
+		if offset < 0 {
+			return
+		}
+		start := from + offset
+		if from = int(d.numbers.at(place + 1)); from <= start {
+			place = d.numbers.search(uint64(start+1), place) - 1
+			from = int(d.numbers.at(place + 1))
+		}
+		if start+len(substring) <= from {
+			f.found = extend(f.found, span{place, place + 1})
+		}
+	}
+}

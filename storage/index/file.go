@@ -1,0 +1,177 @@
+package index
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"encoding/gob"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"sync"
+	"unsafe"
+
+	"lasso/query"
+)
+
+// A file is its signature, the records, the directory, padding, a checksum for each chunk of all that,
+// and a footer. The signature ends with the format's version: raise it with any change of layout.
+const (
+	product   = "LASSOIDX"
+	signature = product + "0001"
+	// A chunk is a huge page. Written whole, it can be cached and mapped as one.
+	chunkBytes  = 2 << 20
+	footerBytes = 20 // where the directory starts, where the checksums start, and a checksum of those and this
+)
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// padding follows the records, since a short bitmap is viewed as a whole one.
+var padding [unsafe.Sizeof(bitmap{})]byte
+
+// directory says where the records are.
+type directory struct {
+	Stamp     string
+	ByteOrder string
+	TextIDs   bool
+	Rows      int64
+	IDs       []int64 // for each block
+	Columns   []columnEntry
+}
+
+type columnEntry struct {
+	Name     string
+	Tag      query.Tag
+	Symbols  int64
+	Segments []int64 // for each block; 0 where nobody has the tag
+}
+
+func byteOrder() string { return string(binary.NativeEndian.AppendUint16(nil, 1)) }
+
+// fileWriter appends records from any goroutine.
+type fileWriter struct {
+	mutex     sync.Mutex
+	out       io.Writer // nil to leave everything in chunk
+	budget    int64
+	size      int64
+	chunk     []byte
+	checksums []byte
+}
+
+func newFileWriter(out io.Writer, budget int64) *fileWriter {
+	head := make([]byte, recordAlignment)
+	copy(head, signature)
+	return &fileWriter{out: out, budget: budget, size: recordAlignment, chunk: head}
+}
+
+func (f *fileWriter) append(data []byte) (offset int64, err error) {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	offset = f.size
+	if err := f.claim(len(data)); err != nil {
+		return 0, err
+	}
+	if f.out == nil {
+		f.chunk, data = append(f.chunk, data...), nil
+	}
+	for len(data) > 0 && err == nil {
+		n := min(len(data), chunkBytes-len(f.chunk))
+		if f.chunk, data = append(f.chunk, data[:n]...), data[n:]; len(f.chunk) == chunkBytes {
+			err = f.flush()
+		}
+	}
+	return offset, err
+}
+
+func (f *fileWriter) claim(n int) error {
+	if f.size += int64(n); f.budget > 0 && f.size > f.budget {
+		return fmt.Errorf("%w: it needs more than its budget of %d bytes", ErrTooLarge, f.budget)
+	}
+	return nil
+}
+
+func (f *fileWriter) flush() error {
+	if len(f.chunk) == 0 {
+		return nil
+	}
+	f.checksums = binary.LittleEndian.AppendUint32(f.checksums, crc32.Checksum(f.chunk, castagnoli))
+	_, err := f.out.Write(f.chunk)
+	f.chunk = f.chunk[:0]
+	return err
+}
+
+func (f *fileWriter) finish(dir *directory) error {
+	var encoded bytes.Buffer
+	if err := gob.NewEncoder(&encoded).Encode(dir); err != nil {
+		return err
+	}
+	encoded.Write(padding[:])
+	start, err := f.append(encoded.Bytes())
+	if err != nil {
+		return err
+	}
+	if err := f.flush(); err != nil {
+		return err
+	}
+	tail := binary.LittleEndian.AppendUint64(f.checksums, uint64(start))
+	tail = binary.LittleEndian.AppendUint64(tail, uint64(f.size))
+	tail = binary.LittleEndian.AppendUint32(tail, crc32.Checksum(tail, castagnoli))
+	if err := f.claim(len(tail)); err != nil {
+		return err
+	}
+	_, err = f.out.Write(tail)
+	return err
+}
+
+// layout is a file cut into its parts.
+type layout struct{ body, directory, checksums []byte }
+
+// readLayout needs a file longer than a signature and a footer.
+func readLayout(file []byte) (layout, error) {
+	if !bytes.HasPrefix(file, []byte(product)) {
+		return layout{}, fmt.Errorf("%w: it is not an index", ErrDamaged)
+	}
+	if !bytes.HasPrefix(file, []byte(signature)) {
+		return layout{}, fmt.Errorf("%w: it has another version of the format", ErrOutdated)
+	}
+	footer := len(file) - footerBytes
+	start, end := binary.LittleEndian.Uint64(file[footer:]), binary.LittleEndian.Uint64(file[footer+8:])
+	if start > end || end > uint64(footer) || footer-int(end) != 4*ceilDiv(int(end), chunkBytes) ||
+		crc32.Checksum(file[end:len(file)-4], castagnoli) != binary.LittleEndian.Uint32(file[len(file)-4:]) {
+		return layout{}, fmt.Errorf("%w: its end is missing or altered", ErrDamaged)
+	}
+	return layout{file[:end], file[start:end], file[end:footer]}, nil
+}
+
+// verify checks the chunks from the one that holds the offset on. That also faults their pages in,
+// which the first queries would otherwise pay for.
+func (l layout) verify(ctx context.Context, offset int) error {
+	first := offset / chunkBytes
+	sums, err := sum(ctx, span{first, len(l.checksums) / 4}, 1, func(w *worker, i int) {
+		chunk := l.body[i*chunkBytes : min((i+1)*chunkBytes, len(l.body))]
+		w.counts[0] += uint32(oneIf(crc32.Checksum(chunk, castagnoli) != binary.LittleEndian.Uint32(l.checksums[4*i:])))
+	})
+	if err == nil && sums[0] > 0 {
+		return fmt.Errorf("%w: %d of its checksums do not match", ErrDamaged, sums[0])
+	}
+	return err
+}
+
+// readDirectory checks the whole file, but turns an outdated one down before reading most of it.
+func readDirectory(ctx context.Context, file []byte, stamp string) (*directory, error) {
+	l, err := readLayout(file)
+	if err != nil {
+		return nil, err
+	}
+	if err := l.verify(ctx, len(l.body)-len(l.directory)); err != nil {
+		return nil, err
+	}
+	dir := new(directory)
+	if err := gob.NewDecoder(bytes.NewReader(l.directory)).Decode(dir); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
+	}
+	if dir.Stamp != stamp || dir.ByteOrder != byteOrder() {
+		return nil, fmt.Errorf("%w: it was built from other data or on another kind of machine", ErrOutdated)
+	}
+	return dir, l.verify(ctx, 0)
+}

@@ -1,0 +1,146 @@
+package index
+
+import (
+	"slices"
+	"sort"
+	"strings"
+
+	"lasso/query"
+	"lasso/storage"
+)
+
+// idColumn leads from rows to ids and back.
+type idColumn struct {
+	textual bool
+	blocks  []idBlock
+	firsts  []query.ID // of each block
+}
+
+// idBlock is one block's ids. Integer ones are its numbers, as they are.
+type idBlock struct{ dictionary }
+
+func (c *idColumn) load(file []byte, dir *directory) {
+	*c = idColumn{dir.TextIDs, make([]idBlock, len(dir.IDs)), make([]query.ID, len(dir.IDs))}
+	for i, offset := range dir.IDs {
+		decode(file, offset, &c.blocks[i])
+		c.firsts[i] = c.blocks[i].id(0)
+		c.firsts[i].Text = strings.Clone(c.firsts[i].Text)
+	}
+}
+
+// blockOf finds the block that would hold an id. There must be one.
+func (c *idColumn) blockOf(id query.ID) int {
+	return sort.Search(len(c.firsts)-1, func(i int) bool { return c.firsts[i+1].Compare(id) > 0 })
+}
+
+// eachBlock splits ascending ids by the block that would hold them.
+func (c *idColumn) eachBlock(ids query.IDs, visit func(block int, ids query.IDs)) {
+	for len(ids) > 0 && len(c.blocks) > 0 {
+		block, n := c.blockOf(ids[0]), len(ids)
+		if block+1 < len(c.blocks) {
+			n = max(1, gallop(n, 0, func(i int) bool { return ids[i].Compare(c.firsts[block+1]) < 0 }))
+		}
+		visit(block, ids[:n])
+		ids = ids[n:]
+	}
+}
+
+func (b *idBlock) id(row int) query.ID {
+	if b.textual() {
+		return query.ID{Text: b.textAt(row)}
+	}
+	return query.ID{Number: b.numbers.at(row)}
+}
+
+// find returns the row of an id, or of the next above it. The answer is expected near the hint.
+func (b *idBlock) find(id query.ID, hint int) (row int, found bool) {
+	row = b.below(query.Value{Key: signed(id.Number), Text: id.Text}, hint)
+	return row, row < b.len() && b.id(row) == id
+}
+
+// appendRows adds the rows of those of the ascending ids that have one. It walks the shorter side.
+func (b *idBlock) appendRows(rows []uint16, ids query.IDs) []uint16 {
+	if len(ids) > 2*b.len() {
+		for row := range b.len() {
+			id := b.id(row)
+			if ids = ids[gallop(len(ids), 0, func(i int) bool { return ids[i].Compare(id) < 0 }):]; len(ids) > 0 && ids[0] == id {
+				rows = append(rows, uint16(row))
+			}
+		}
+		return rows
+	}
+	row, found := 0, false
+	for i, id := range ids {
+		if row, found = b.find(id, b.guess(id, row, len(ids)-i)); found {
+			rows = append(rows, uint16(row))
+		}
+	}
+	return rows
+}
+
+// guess expects ids to be spread evenly. So many are still to be found, from the row on.
+func (b *idBlock) guess(id query.ID, row, left int) int {
+	bases := b.numbers.bases
+	if b.textual() || left > len(bases)/16 || id.Number <= bases[0] {
+		return row + (b.len()-row)/(left+1)
+	}
+	return int(min(1, float64(id.Number-bases[0])/(float64(bases[len(bases)-1]-bases[0])+1)) * float64((len(bases)-1)*frameLength))
+}
+
+// write copies the ids of the rows into the list, from a place on.
+func (b *idBlock) write(to storage.IDs, at int, rows []uint16) {
+	if !b.textual() {
+		numbers, bases, deltas := to.Numbers[at:][:len(rows)], b.numbers.bases, b.numbers.deltas.reader()
+		for i, row := range rows {
+			numbers[i] = bases[row/frameLength] + deltas.at(int(row))
+		}
+		return
+	}
+	texts := to.Texts[at:][:len(rows)]
+	for i, row := range rows {
+		texts[i] = b.textAt(int(row))
+	}
+	detach(texts)
+}
+
+// detach replaces texts that lie in the file with parts of one copy.
+func detach(texts []string) {
+	joined := strings.Join(texts, "")
+	if len(texts) == 1 {
+		joined = strings.Clone(joined)
+	}
+	for i, text := range texts {
+		texts[i], joined = joined[:len(text)], joined[len(text):]
+	}
+}
+
+// listed is a leaf of ids. A block's are looked up when it is evaluated, on whichever core that is.
+type listed struct {
+	estimate
+	ids     *idColumn
+	byBlock []query.IDs
+}
+
+func newListed(x *Index, ids query.IDs) *listed {
+	l := &listed{ids: &x.ids, byBlock: make([]query.IDs, len(x.blocks))}
+	x.ids.eachBlock(ids, func(block int, ids query.IDs) { l.byBlock[block] = ids })
+	l.share = min(1, float64(len(ids))/float64(x.rows+1))
+	l.cost, l.probe = l.share*blockRows*searchCost/4, searchCost
+	return l
+}
+
+func (l *listed) eval(w *worker, dst *bitmap) part {
+	w.pending = l.ids.blocks[w.block.number].appendRows(w.pending[:0], l.byBlock[w.block.number])
+	if len(w.pending) == 0 {
+		return part{}
+	}
+	return part{bits: w.scatter(dst, w.pending)}
+}
+
+func (l *listed) keep(w *worker, rows []uint16, want bool) []uint16 {
+	ids, block := l.byBlock[w.block.number], &l.ids.blocks[w.block.number]
+	if len(rows)*4 > len(ids) {
+		return keepByEval(w, l, rows, want)
+	}
+	return slices.DeleteFunc(rows, func(row uint16) bool { return ids.Has(block.id(int(row))) != want })
+}

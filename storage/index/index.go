@@ -1,0 +1,154 @@
+// Package index is the bitmap index: one mapped, checksummed file that answers counts, distributions
+// and id pages a block of profiles at a time, on every core. docs/index.md describes its design.
+package index
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+)
+
+// The errors that callers can act on.
+var (
+	ErrTooLarge = errors.New("the index is too large")
+	ErrDamaged  = errors.New("the index file is damaged")
+	ErrOutdated = errors.New("the index file is outdated")
+	ErrClosed   = errors.New("the index is closed")
+)
+
+// Index is an open index file. It is immutable and safe for concurrent use.
+type Index struct {
+	file    []byte
+	mapped  bool
+	rows    int64
+	blocks  []block
+	ids     idColumn
+	columns map[string]*column
+	buckets bucketCache
+
+	users  atomic.Int64 // the calls in progress, and one more until Close
+	closed atomic.Bool
+}
+
+// block is up to blockRows profiles with consecutive ids.
+type block struct {
+	number, rows, words int
+	live                *bitmap // the rows that count; nil if all of the words' bits do
+}
+
+// Open maps the file and checks all of it. A file that fails gives ErrDamaged, and one with another
+// stamp or format gives ErrOutdated.
+func Open(path, stamp string) (*Index, error) { return open(context.Background(), path, stamp) }
+
+func open(ctx context.Context, path, stamp string) (*Index, error) {
+	file, err := mapFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("open the index: %w", err)
+	}
+	x := &Index{file: file, mapped: true}
+	x.users.Store(1)
+	err = guarded(func() error {
+		dir, err := readDirectory(ctx, file, stamp)
+		if err == nil {
+			x.load(dir)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), x.Close())
+	}
+	return x, nil
+}
+
+func (x *Index) load(dir *directory) {
+	x.rows, x.blocks = dir.Rows, make([]block, len(dir.IDs))
+	for i := range x.blocks {
+		rows := int(min(blockRows, x.rows-int64(i)*blockRows))
+		x.blocks[i] = block{number: i, rows: rows, words: wordsFor(rows)}
+		if rows < wordsFor(rows)*64 {
+			x.blocks[i].live = firstRows(rows)
+		}
+	}
+	x.ids.load(x.file, dir)
+	x.columns = make(map[string]*column, len(dir.Columns))
+	for _, entry := range dir.Columns {
+		x.columns[entry.Name] = loadColumn(x.file, entry, x.rows)
+	}
+}
+
+// loadColumn copies what every query reads first out of the file, where it is scattered.
+func loadColumn(file []byte, entry columnEntry, rows int64) *column {
+	c := &column{tag: entry.Tag, rows: rows, segments: make([]segment, len(entry.Segments))}
+	decode(file, entry.Symbols, &c.symbols)
+	var floors []uint64
+	for i, offset := range entry.Segments {
+		if offset == 0 {
+			continue
+		}
+		s := &c.segments[i]
+		decode(file, offset, s)
+		if !slices.Equal(floors, s.weights.floors) {
+			floors = s.weights.floors
+		}
+		s.bins, s.weights.floors = slices.Clone(s.bins), floors
+		c.filled, c.local = c.filled+int64(s.filled), c.local || !s.shared()
+		if c.sample == nil || s.filled >= c.sample.filled {
+			c.sample = s
+		}
+	}
+	return c
+}
+
+// Bytes is the size of the file.
+func (x *Index) Bytes() int64 { return int64(len(x.file)) }
+
+// Rows is the number of profiles.
+func (x *Index) Rows() int64 { return x.rows }
+
+// Close unmaps the file once the calls in progress have ended. Later calls give ErrClosed.
+func (x *Index) Close() error {
+	if x.closed.Swap(true) {
+		return nil
+	}
+	return x.release()
+}
+
+func (x *Index) acquire() bool {
+	for !x.closed.Load() {
+		if users := x.users.Load(); users > 0 && x.users.CompareAndSwap(users, users+1) {
+			return true
+		}
+	}
+	return false
+}
+
+func (x *Index) release() error {
+	if x.users.Add(-1) > 0 || !x.mapped {
+		return nil
+	}
+	return unmap(x.file)
+}
+
+// reading runs work that reads the file, and returns nothing of its result if it fails.
+func reading[T any](x *Index, work func() (T, error)) (result T, err error) {
+	if !x.acquire() {
+		return result, ErrClosed
+	}
+	defer func() {
+		if failure := x.release(); err == nil {
+			err = failure
+		}
+	}()
+	err = guarded(func() error {
+		answer, err := work()
+		if err == nil {
+			result = answer
+		}
+		return err
+	})
+	return result, err
+}
+
+func (x *Index) allBlocks() span { return span{0, len(x.blocks)} }

@@ -1,0 +1,125 @@
+package index
+
+import (
+	"math/bits"
+	"strings"
+)
+
+// kernelSet holds the hot loops. Operand lists are never empty, and words is whole strips. The
+// destination may be one of the operands.
+type kernelSet struct {
+	and, or, xor func(dst *bitmap, operands []operand, words int)
+	// countAnd counts the bits that and would set.
+	countAnd func(operands []operand, words int) int
+	// setRows and toggleRows change the bits of the listed rows.
+	setRows, toggleRows func(dst *bitmap, rows []uint16)
+	// extract lists the set bits in ascending order. It may write extractSlack entries past them.
+	extract func(dst []uint16, src *bitmap, words int) int
+	// bytesWithin and shortsWithin fill dst with a bit for each of the first 64*len(dst) values, which is
+	// set if the value is from lo to hi.
+	bytesWithin  func(dst []uint64, values []uint8, lo, hi uint8)
+	shortsWithin func(dst []uint64, values []uint16, lo, hi uint16)
+	// deposit adds to dst the n-th set bit of src for each n that is set in choice. It may read one
+	// word of choice past the last that it needs.
+	deposit func(dst, src *bitmap, choice []uint64, words int)
+	// find is strings.Index for a needle that is not empty.
+	find func(text, needle string) int
+}
+
+const extractSlack = 4
+
+// kernels is the fastest set that this processor runs.
+var kernels = fastestKernels()
+
+var portableKernels = kernelSet{
+	and: func(dst *bitmap, operands []operand, words int) {
+		combine(dst, operands, words, func(a, b uint64) uint64 { return a & b })
+	},
+	or: func(dst *bitmap, operands []operand, words int) {
+		combine(dst, operands, words, func(a, b uint64) uint64 { return a | b })
+	},
+	xor: func(dst *bitmap, operands []operand, words int) {
+		combine(dst, operands, words, func(a, b uint64) uint64 { return a ^ b })
+	},
+	countAnd:     countAnd,
+	setRows:      setRows,
+	toggleRows:   toggleRows,
+	extract:      extract,
+	bytesWithin:  within[uint8],
+	shortsWithin: within[uint16],
+	deposit:      deposit,
+	find:         strings.Index,
+}
+
+// combine takes four words at a time through every operand. It is small enough to be inlined with op.
+func combine(dst *bitmap, operands []operand, words int, op func(a, b uint64) uint64) {
+	for i := 0; i < words; i += 4 {
+		a, b, c, d := operands[0].four(i)
+		for _, next := range operands[1:] {
+			e, f, g, h := next.four(i)
+			a, b, c, d = op(a, e), op(b, f), op(c, g), op(d, h)
+		}
+		*(*[4]uint64)(dst[i:]) = [4]uint64{a, b, c, d}
+	}
+}
+
+func (o operand) four(i int) (a, b, c, d uint64) {
+	words := (*[4]uint64)(o.bits[i:])
+	return words[0] ^ o.flip, words[1] ^ o.flip, words[2] ^ o.flip, words[3] ^ o.flip
+}
+
+func countAnd(operands []operand, words int) int {
+	count := 0
+	for i := 0; i < words; i += 4 {
+		a, b, c, d := operands[0].four(i)
+		for _, next := range operands[1:] {
+			e, f, g, h := next.four(i)
+			a, b, c, d = a&e, b&f, c&g, d&h
+		}
+		count += bits.OnesCount64(a) + bits.OnesCount64(b) + bits.OnesCount64(c) + bits.OnesCount64(d)
+	}
+	return count
+}
+
+func setRows(dst *bitmap, rows []uint16) {
+	for _, row := range rows {
+		dst.set(row)
+	}
+}
+
+func toggleRows(dst *bitmap, rows []uint16) {
+	for _, row := range rows {
+		dst[row>>6] ^= 1 << (row & 63)
+	}
+}
+
+func extract(dst []uint16, src *bitmap, words int) int {
+	count := 0
+	eachBit(src[:words], func(row int) {
+		dst[count] = uint16(row)
+		count++
+	})
+	return count
+}
+
+func within[T uint8 | uint16](dst []uint64, values []T, lo, hi T) {
+	for i := range dst {
+		var word uint64
+		for bit, value := range (*[64]T)(values[i*64:]) {
+			word |= uint64(oneIf(value-lo <= hi-lo)) << bit
+		}
+		dst[i] = word
+	}
+}
+
+func deposit(dst, src *bitmap, choice []uint64, words int) {
+	n := uint(0)
+	for i, word := range src[:words] {
+		var chosen uint64
+		for ; word != 0; word &= word - 1 {
+			chosen |= word & -word & -(choice[n/64] >> (n % 64) & 1)
+			n++
+		}
+		dst[i] |= chosen
+	}
+}

@@ -1,0 +1,57 @@
+package index
+
+import (
+	"strings"
+	"unsafe"
+
+	"golang.org/x/sys/cpu"
+)
+
+func fastestKernels() kernelSet {
+	if !cpu.X86.HasAVX2 || !cpu.X86.HasBMI1 || !cpu.X86.HasBMI2 || !cpu.X86.HasPOPCNT {
+		return portableKernels
+	}
+	return kernelSet{
+		and: andAVX2, or: orAVX2, xor: xorAVX2, countAnd: countAndAVX2,
+		setRows: setRowsBMI2, toggleRows: toggleRowsBMI2, extract: extractAVX2,
+		bytesWithin: bytesWithinAVX2, shortsWithin: shortsWithinAVX2,
+		deposit: depositBMI2, find: findAVX2,
+	}
+}
+
+// findAVX2 compares the whole needle only where its first, middle and last bytes are in place.
+func findAVX2(text, needle string) int {
+	const stride = 64
+	at := 0
+	for len(text)-at >= len(needle)+stride {
+		skipped, found := candidateAVX2(text[at:], needle)
+		if at += skipped; !found {
+			break
+		}
+		if strings.HasPrefix(text[at:], needle) {
+			return at
+		}
+		at++
+	}
+	if rest := strings.Index(text[at:], needle); rest >= 0 {
+		return at + rest
+	}
+	return -1
+}
+
+// prefetch asks for a cache line. Any address will do.
+//
+//go:noescape
+func prefetch(address unsafe.Pointer)
+
+func andAVX2(dst *bitmap, operands []operand, words int)
+func orAVX2(dst *bitmap, operands []operand, words int)
+func xorAVX2(dst *bitmap, operands []operand, words int)
+func countAndAVX2(operands []operand, words int) int
+func setRowsBMI2(dst *bitmap, rows []uint16)
+func toggleRowsBMI2(dst *bitmap, rows []uint16)
+func extractAVX2(dst []uint16, src *bitmap, words int) int
+func bytesWithinAVX2(dst []uint64, values []uint8, lo, hi uint8)
+func shortsWithinAVX2(dst []uint64, values []uint16, lo, hi uint16)
+func depositBMI2(dst, src *bitmap, choice []uint64, words int)
+func candidateAVX2(text, needle string) (skipped int, found bool)

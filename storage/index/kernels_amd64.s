@@ -1,0 +1,377 @@
+#include "textflag.h"
+
+// The combining kernels hold 128 bytes in Y0-Y3 while they pass through every operand.
+// SI is the first operand, R8 the end of the operands, AX the offset and CX the length in bytes.
+
+#define LOAD_OPERAND(a, b, c, d) \
+	MOVQ         (BX), DX;           \
+	VPBROADCASTQ 8(BX), Y8;          \
+	VPXOR        (DX)(AX*1), Y8, a;   \
+	VPXOR        32(DX)(AX*1), Y8, b; \
+	VPXOR        64(DX)(AX*1), Y8, c; \
+	VPXOR        96(DX)(AX*1), Y8, d; \
+	ADDQ         $16, BX
+
+#define COMBINE(OP) \
+	MOVQ SI, BX;                  \
+	LOAD_OPERAND(Y0, Y1, Y2, Y3); \
+	JMP  more;                    \
+operand:                          \
+	LOAD_OPERAND(Y4, Y5, Y6, Y7); \
+	OP   Y4, Y0, Y0;              \
+	OP   Y5, Y1, Y1;              \
+	OP   Y6, Y2, Y2;              \
+	OP   Y7, Y3, Y3;              \
+more:                             \
+	CMPQ BX, R8;                  \
+	JB   operand
+
+#define BEGIN \
+	SHLQ $4, R8; \
+	ADDQ SI, R8; \
+	SHLQ $3, CX; \
+	XORL AX, AX
+
+#define COMBINE_ALL(OP) \
+	BEGIN;                    \
+strip:                        \
+	COMBINE(OP);              \
+	VMOVDQU Y0, (DI)(AX*1);   \
+	VMOVDQU Y1, 32(DI)(AX*1); \
+	VMOVDQU Y2, 64(DI)(AX*1); \
+	VMOVDQU Y3, 96(DI)(AX*1); \
+	ADDQ    $128, AX;         \
+	CMPQ    AX, CX;           \
+	JB      strip;            \
+	VZEROUPPER
+
+TEXT ·andAVX2(SB), NOSPLIT, $0-40
+	MOVQ dst+0(FP), DI
+	MOVQ operands_base+8(FP), SI
+	MOVQ operands_len+16(FP), R8
+	MOVQ words+32(FP), CX
+	COMBINE_ALL(VPAND)
+	RET
+
+TEXT ·orAVX2(SB), NOSPLIT, $0-40
+	MOVQ dst+0(FP), DI
+	MOVQ operands_base+8(FP), SI
+	MOVQ operands_len+16(FP), R8
+	MOVQ words+32(FP), CX
+	COMBINE_ALL(VPOR)
+	RET
+
+TEXT ·xorAVX2(SB), NOSPLIT, $0-40
+	MOVQ dst+0(FP), DI
+	MOVQ operands_base+8(FP), SI
+	MOVQ operands_len+16(FP), R8
+	MOVQ words+32(FP), CX
+	COMBINE_ALL(VPXOR)
+	RET
+
+// The number of bits in each of the 16 nibbles.
+DATA nibbleBits<>+0(SB)/8, $0x0302020102010100
+DATA nibbleBits<>+8(SB)/8, $0x0403030203020201
+GLOBL nibbleBits<>(SB), RODATA|NOPTR, $16
+
+// BYTE_BITS replaces each byte with its number of bits. Y10 is the table and Y11 the nibble mask.
+#define BYTE_BITS(y) \
+	VPSRLW  $4, y, Y4;   \
+	VPAND   Y11, y, y;   \
+	VPAND   Y11, Y4, Y4; \
+	VPSHUFB y, Y10, y;   \
+	VPSHUFB Y4, Y10, Y4; \
+	VPADDB  Y4, y, y
+
+TEXT ·countAndAVX2(SB), NOSPLIT, $0-40
+	MOVQ           operands_base+0(FP), SI
+	MOVQ           operands_len+8(FP), R8
+	MOVQ           words+24(FP), CX
+	BEGIN
+	VBROADCASTI128 nibbleBits<>(SB), Y10
+	MOVL           $0x0f, DX
+	VMOVD          DX, X11
+	VPBROADCASTB   X11, Y11
+	VPXOR          Y12, Y12, Y12
+	VPXOR          Y13, Y13, Y13
+
+strip:
+	COMBINE(VPAND)
+	BYTE_BITS(Y0)
+	BYTE_BITS(Y1)
+	BYTE_BITS(Y2)
+	BYTE_BITS(Y3)
+	VPADDB  Y1, Y0, Y0
+	VPADDB  Y3, Y2, Y2
+	VPADDB  Y2, Y0, Y0
+	VPSADBW Y13, Y0, Y0
+	VPADDQ  Y0, Y12, Y12
+	ADDQ    $128, AX
+	CMPQ    AX, CX
+	JB      strip
+
+	VEXTRACTI128 $1, Y12, X0
+	VPADDQ       X0, X12, X0
+	VPSRLDQ      $8, X0, X1
+	VPADDQ       X1, X0, X0
+	VMOVQ        X0, ret+32(FP)
+	VZEROUPPER
+	RET
+
+#define CHANGE_ROW(OP, address) \
+	MOVWLZX address, AX; \
+	SHLXQ   AX, R8, BX;  \
+	SHRL    $6, AX;      \
+	OP      BX, (DI)(AX*8)
+
+// Neighbours in a list often share a word, so four distant parts of it advance together.
+#define CHANGE_ROWS(OP) \
+	MOVL  $1, R8;               \
+	LEAQ  (SI)(CX*2), R11;      \
+	SHRQ  $2, CX;               \
+	JZ    rest;                 \
+	LEAQ  (CX)(CX*1), R9;       \
+	LEAQ  (R9)(R9*2), R10;      \
+four:                           \
+	CHANGE_ROW(OP, (SI));       \
+	CHANGE_ROW(OP, (SI)(R9*1)); \
+	CHANGE_ROW(OP, (SI)(R9*2)); \
+	CHANGE_ROW(OP, (SI)(R10*1)); \
+	ADDQ  $2, SI;               \
+	DECQ  CX;                   \
+	JNZ   four;                 \
+	ADDQ  R10, SI;              \
+	JMP   rest;                 \
+one:                            \
+	CHANGE_ROW(OP, (SI));       \
+	ADDQ  $2, SI;               \
+rest:                           \
+	CMPQ  SI, R11;              \
+	JB    one
+
+TEXT ·setRowsBMI2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), DI
+	MOVQ rows_base+8(FP), SI
+	MOVQ rows_len+16(FP), CX
+	CHANGE_ROWS(ORQ)
+	RET
+
+TEXT ·toggleRowsBMI2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), DI
+	MOVQ rows_base+8(FP), SI
+	MOVQ rows_len+16(FP), CX
+	CHANGE_ROWS(XORQ)
+	RET
+
+#define MARK_EMPTY(n) \
+	VPCMPEQQ  (n*32)(SI), Y0, Y1; \
+	VMOVMSKPD Y1, AX;             \
+	SHLL      $(n*4), AX;         \
+	ORL       AX, R9
+
+#define EMIT_ROW(n) \
+	TZCNTQ AX, DX;        \
+	ADDL   BX, DX;        \
+	MOVW   DX, (n*2)(DI); \
+	BLSRQ  AX, AX
+
+// extractAVX2 visits only the words that have a bit, and writes four rows whether it has them or not,
+// which spares a branch that cannot be predicted.
+TEXT ·extractAVX2(SB), NOSPLIT, $0-48
+	MOVQ  dst_base+0(FP), DI
+	MOVQ  src+24(FP), SI
+	MOVQ  words+32(FP), CX
+	SHLQ  $6, CX
+	XORL  R8, R8
+	VPXOR Y0, Y0, Y0
+
+strip:
+	XORL R9, R9
+	MARK_EMPTY(0)
+	MARK_EMPTY(1)
+	MARK_EMPTY(2)
+	MARK_EMPTY(3)
+	MARK_EMPTY(4)
+	MARK_EMPTY(5)
+	MARK_EMPTY(6)
+	MARK_EMPTY(7)
+	XORL $-1, R9
+	JZ   next
+
+word:
+	TZCNTL  R9, BX
+	MOVQ    (SI)(BX*8), AX
+	SHLL    $6, BX
+	ADDL    R8, BX
+	POPCNTQ AX, R10
+	LEAQ    (DI)(R10*2), R10
+
+rows:
+	EMIT_ROW(0)
+	EMIT_ROW(1)
+	EMIT_ROW(2)
+	EMIT_ROW(3)
+	ADDQ  $8, DI
+	CMPQ  DI, R10
+	JB    rows
+	MOVQ  R10, DI
+	BLSRL R9, R9
+	JNZ   word
+
+next:
+	ADDQ $256, SI
+	ADDQ $2048, R8
+	CMPQ R8, CX
+	JB   strip
+	SUBQ dst_base+0(FP), DI
+	SHRQ $1, DI
+	MOVQ DI, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// WITHIN sets the lanes whose value, less Y0, is at most Y1.
+#define WITHIN(SUB, MIN, EQUAL, offset, y) \
+	VMOVDQU offset(SI), y; \
+	SUB     Y0, y, y;      \
+	MIN     Y1, y, Y4;     \
+	EQUAL   Y4, y, y
+
+TEXT ·bytesWithinAVX2(SB), NOSPLIT, $0-50
+	MOVQ         dst_base+0(FP), DI
+	MOVQ         dst_len+8(FP), CX
+	MOVQ         values_base+24(FP), SI
+	MOVBLZX      lo+48(FP), AX
+	MOVBLZX      hi+49(FP), BX
+	SUBL         AX, BX
+	VMOVD        AX, X0
+	VMOVD        BX, X1
+	VPBROADCASTB X0, Y0
+	VPBROADCASTB X1, Y1
+	SHLQ         $1, CX
+	JZ           done
+
+loop:
+	WITHIN(VPSUBB, VPMINUB, VPCMPEQB, 0, Y2)
+	VPMOVMSKB Y2, AX
+	MOVL      AX, (DI)
+	ADDQ      $32, SI
+	ADDQ      $4, DI
+	DECQ      CX
+	JNZ       loop
+
+done:
+	VZEROUPPER
+	RET
+
+TEXT ·shortsWithinAVX2(SB), NOSPLIT, $0-52
+	MOVQ         dst_base+0(FP), DI
+	MOVQ         dst_len+8(FP), CX
+	MOVQ         values_base+24(FP), SI
+	MOVWLZX      lo+48(FP), AX
+	MOVWLZX      hi+50(FP), BX
+	SUBL         AX, BX
+	VMOVD        AX, X0
+	VMOVD        BX, X1
+	VPBROADCASTW X0, Y0
+	VPBROADCASTW X1, Y1
+	SHLQ         $1, CX
+	JZ           done
+
+loop:
+	WITHIN(VPSUBW, VPMINUW, VPCMPEQW, 0, Y2)
+	WITHIN(VPSUBW, VPMINUW, VPCMPEQW, 32, Y3)
+	VPACKSSWB Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPMOVMSKB Y2, AX
+	MOVL      AX, (DI)
+	ADDQ      $64, SI
+	ADDQ      $4, DI
+	DECQ      CX
+	JNZ       loop
+
+done:
+	VZEROUPPER
+	RET
+
+// In depositBMI2, R9 counts the bits of choice used so far.
+TEXT ·depositBMI2(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), DI
+	MOVQ src+8(FP), SI
+	MOVQ choice_base+16(FP), R8
+	MOVQ words+40(FP), CX
+	XORL R9, R9
+	XORL R10, R10
+
+loop:
+	MOVQ    R9, AX
+	SHRQ    $6, AX
+	SHRXQ   R9, (R8)(AX*8), BX
+	MOVQ    8(R8)(AX*8), DX
+	ADDQ    DX, DX
+	MOVQ    R9, AX
+	NOTQ    AX
+	SHLXQ   AX, DX, DX
+	ORQ     DX, BX
+	MOVQ    (SI)(R10*8), AX
+	PDEPQ   AX, BX, BX
+	ORQ     BX, (DI)(R10*8)
+	POPCNTQ AX, AX
+	ADDQ    AX, R9
+	INCQ    R10
+	CMPQ    R10, CX
+	JB      loop
+	RET
+
+#define CANDIDATES(offset, y) \
+	VPCMPEQB offset(SI)(AX*1), Y0, y;  \
+	VPCMPEQB offset(R8)(AX*1), Y1, Y5; \
+	VPCMPEQB offset(R9)(AX*1), Y2, Y6; \
+	VPAND    Y5, y, y;                 \
+	VPAND    Y6, y, y
+
+// candidateAVX2 needs a text at least 64 bytes longer than the needle, and leaves such a tail unread.
+TEXT ·candidateAVX2(SB), NOSPLIT, $0-41
+	MOVQ         text_base+0(FP), SI
+	MOVQ         text_len+8(FP), CX
+	MOVQ         needle_base+16(FP), DI
+	MOVQ         needle_len+24(FP), DX
+	SUBQ         DX, CX
+	SUBQ         $64, CX
+	MOVQ         DX, BX
+	SHRQ         $1, BX
+	VPBROADCASTB (DI), Y0
+	VPBROADCASTB (DI)(BX*1), Y1
+	VPBROADCASTB -1(DI)(DX*1), Y2
+	LEAQ         (SI)(BX*1), R8
+	LEAQ         -1(SI)(DX*1), R9
+	XORL         AX, AX
+
+loop:
+	PREFETCHT0 1024(SI)(AX*1)
+	CANDIDATES(0, Y3)
+	CANDIDATES(32, Y4)
+	VPMOVMSKB  Y3, BX
+	VPMOVMSKB  Y4, DX
+	SHLQ       $32, DX
+	ORQ        DX, BX
+	JNZ        found
+	ADDQ       $64, AX
+	CMPQ       AX, CX
+	JLE        loop
+	MOVB       $0, found+40(FP)
+	JMP        done
+
+found:
+	TZCNTQ BX, BX
+	ADDQ   BX, AX
+	MOVB   $1, found+40(FP)
+
+done:
+	MOVQ AX, skipped+32(FP)
+	VZEROUPPER
+	RET
+
+TEXT ·prefetch(SB), NOSPLIT, $0-8
+	MOVQ       address+0(FP), AX
+	PREFETCHT0 (AX)
+	RET

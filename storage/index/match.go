@@ -1,0 +1,206 @@
+package index
+
+import (
+	"slices"
+
+	"lasso/query"
+)
+
+// match is a leaf on a tag.
+type match struct {
+	estimate
+	column   *column
+	set      query.ValueSet
+	weight   query.Range
+	weighted bool
+
+	ranks   []span   // of the set's values among the tag's symbols
+	symbols []uint64 // a bit for each of their symbols, where that is worth its memory
+	hints   []span   // where the searches ended in one segment
+}
+
+// manySearches is the number past which a search is best started from the one before it.
+const manySearches = 32
+
+func compileMatch(c *column, leaf query.Match) term {
+	if c == nil || c.filled == 0 || leaf.Weight.Empty() {
+		return nobody
+	}
+	if !c.tag.Multi && !leaf.Weight.Contains(query.Value{Key: query.NumberKey(1)}) {
+		return nobody
+	}
+	m := newMatch(c, leaf.Set)
+	if len(m.ranks) == 0 && !c.local {
+		return nobody
+	}
+	m.weight, m.weighted = leaf.Weight, c.tag.Multi && leaf.Weight != query.AnyWeight
+	m.measure()
+	return term{node: m}
+}
+
+func newMatch(c *column, set query.ValueSet) *match {
+	m := &match{column: c, set: set, ranks: c.ranksOf(&set)}
+	if n := len(c.symbols.ranks); len(m.ranks) > 1 && n <= len(m.ranks)*1024 {
+		m.symbols = make([]uint64, ceilDiv(n, 64))
+		for _, ranks := range m.ranks {
+			for _, symbol := range c.symbols.symbols[ranks.first:ranks.end] {
+				m.symbols[symbol/64] |= 1 << (symbol % 64)
+			}
+		}
+	}
+	if s := c.sample; s != nil && m.searches(s) <= manySearches {
+		var f finder
+		m.search(&f, s)
+		m.hints = f.found
+	}
+	return m
+}
+
+func (c *column) ranksOf(set *query.ValueSet) []span {
+	var f finder
+	f.find(&c.symbols.values, set)
+	return tidy(f.found)
+}
+
+// searches tells how many look-ups a segment takes. Reading all of its text counts as many.
+func (m *match) searches(s *segment) int {
+	if s.shared() {
+		return len(m.ranks)
+	}
+	return len(m.set.Values) + len(m.set.Ranges) + len(m.set.Prefixes) + len(m.set.Substrings)*(manySearches+len(s.values.text)/1024)
+}
+
+// measure estimates from the tag's totals, and from one segment where those do not tell.
+func (m *match) measure() {
+	c, s := m.column, m.column.sample
+	m.share, m.cost, m.probe = float64(m.sharedItems())/float64(c.rows), 0, missCost
+	if !s.shared() {
+		m.cost = float64(m.searches(s) * searchCost)
+		if m.share = 0.5; m.searches(s) > manySearches {
+			m.probe = searchCost
+		} else {
+			m.share = float64(s.itemsIn(tidy(slices.Clone(m.hints)))) / float64(s.rows)
+		}
+	}
+	items := m.share * blockRows
+	switch spans := float64(max(1, len(m.ranks))); {
+	case len(m.ranks) == 1 && m.ranks[0].len() == 1 && !m.weighted:
+		m.cost += min(bitmapCost, 100+items*postingCost)
+	case c.tag.Multi:
+		m.cost, m.probe = m.cost+spans*searchCost+items/8, missCost/2
+	default:
+		m.cost += spans*searchCost + min(items*postingCost, spans*4*bitmapCost)
+	}
+	if m.share = min(m.share, 0.99); m.weighted {
+		m.share, m.cost = m.share/2, m.cost+2*bitmapCost
+	}
+}
+
+// sharedItems counts the set's items in all of the segments that have symbols.
+func (m *match) sharedItems() (items uint64) {
+	for _, ranks := range m.ranks {
+		items += m.column.symbols.before[ranks.end] - m.column.symbols.before[ranks.first]
+	}
+	return items
+}
+
+// stored returns how many rows pass, if the tag's totals tell.
+func (m *match) stored() (rows int64, known bool) {
+	if m.weighted || m.column.local || !m.column.itemsAreRows(m.ranks) {
+		return 0, false
+	}
+	return int64(m.sharedItems()), true
+}
+
+// itemsAreRows reports whether no row can have two of the values.
+func (c *column) itemsAreRows(values []span) bool {
+	return !c.tag.Multi || len(values) == 0 || len(values) == 1 && values[0].len() == 1
+}
+
+func (m *match) search(f *finder, s *segment) {
+	if !s.shared() {
+		f.find(&s.values, &m.set)
+		return
+	}
+	for _, ranks := range m.ranks {
+		hint := f.hint()
+		first := m.column.belowRank(s, ranks.first, hint.first)
+		f.found = append(f.found, span{first, m.column.belowRank(s, ranks.end, first+hint.len())})
+	}
+}
+
+// entries finds the set's values in a segment. The spans are tidy, and last until the next leaf.
+func (m *match) entries(w *worker, s *segment) []span {
+	switch {
+	case s.entries == 0:
+		return nil
+	case s.shared() && s.entries == len(m.column.symbols.symbols):
+		return m.ranks
+	case s.shared() && m.symbols != nil && len(m.ranks)*manySearches > s.entries:
+		return m.walkEntries(w, s)
+	}
+	w.finder = finder{m.hints, w.finder.found[:0]}
+	m.search(&w.finder, s)
+	return tidy(w.finder.found)
+}
+
+// walkEntries looks up every entry, and notes without a branch where a run of wanted ones starts or ends.
+func (m *match) walkEntries(w *worker, s *segment) []span {
+	edges, n, inside := resize(&w.codes, s.entries+2), 0, 0
+	for entry, symbol := range s.symbols {
+		wanted := int(m.symbols[symbol/64] >> (symbol % 64) & 1)
+		edges[n] = uint32(entry)
+		n, inside = n+(wanted^inside), wanted
+	}
+	edges[n] = uint32(s.entries)
+	spans := resize(&w.spans, (n+1)/2)
+	for i := range spans {
+		spans[i] = span{int(edges[2*i]), int(edges[2*i+1])}
+	}
+	return spans
+}
+
+func (m *match) segment(w *worker) *segment { return &m.column.segments[w.block.number] }
+
+func (m *match) eval(w *worker, dst *bitmap) part {
+	s := m.segment(w)
+	entries := m.entries(w, s)
+	switch {
+	case len(entries) == 0:
+		return part{}
+	case m.weighted:
+		return w.weightedRows(s, entries, s.weights.test(m.weight), dst)
+	}
+	return w.rowsOf(s, entries, m.column.tag.Multi, dst)
+}
+
+func (m *match) keep(w *worker, rows []uint16, want bool) []uint16 {
+	s := m.segment(w)
+	if m.column.tag.Multi || !s.codes.present() || m.cost <= bitmapCost || float64(len(rows))*m.probe > m.cost {
+		return keepByEval(w, m, rows, want)
+	}
+	var entries []span
+	if !s.shared() && m.searches(s) <= manySearches {
+		entries = m.entries(w, s)
+	}
+	kept, unwanted := 0, oneIf(!want)
+	for i, code := range w.codesOf(s, rows) {
+		rows[kept] = rows[i]
+		kept += oneIf(m.passes(s, entries, int(code))) ^ unwanted
+	}
+	return rows[:kept]
+}
+
+func (m *match) passes(s *segment, entries []span, code int) bool {
+	switch {
+	case code == s.missingCode():
+		return false
+	case s.shared() && m.symbols != nil:
+		return m.symbols[code/64]>>(code%64)&1 != 0
+	case s.shared():
+		return holds(m.ranks, int(m.column.symbols.ranks[code]))
+	case m.searches(s) <= manySearches:
+		return holds(entries, code)
+	}
+	return m.set.Contains(s.values.value(code))
+}

@@ -1,0 +1,137 @@
+package index
+
+import "slices"
+
+// selection is an audience's rows in the worker's block. It makes the form that is asked of it.
+type selection struct {
+	count int
+	bits  *bitmap  // nil until needed, if there are rows
+	rows  []uint16 // nil until needed, if there are bits
+}
+
+// selection is for a group that planner.confine made.
+func (g *group) selection(w *worker) selection {
+	p := g.eval(w, w.take())
+	switch {
+	case p.bits == nil && !p.negated:
+		return selection{count: len(p.rows), rows: p.rows}
+	case p.bits == nil:
+		return selection{count: w.block.rows, bits: everyRow}
+	case p.negated:
+		p.bits = w.and(w.take(), p.operand())
+	}
+	return selection{count: w.countAnd(operand{bits: p.bits}), bits: p.bits}
+}
+
+var everyRow = firstRows(blockRows)
+
+func (s *selection) bitmap(w *worker) *bitmap {
+	if s.bits == nil {
+		s.bits = w.scatter(w.take(), s.rows)
+	}
+	return s.bits
+}
+
+// list returns the rows in any order. They last until the worker's next selection.
+func (s *selection) list(w *worker) []uint16 {
+	if s.rows == nil && s.count > 0 {
+		rows := resize(&w.rows, blockRows+extractSlack)
+		s.rows = rows[:kernels.extract(rows, s.bits, w.block.words)]
+	}
+	return s.rows
+}
+
+// sorted is list in ascending order.
+func (s *selection) sorted(w *worker) []uint16 {
+	if !slices.IsSorted(s.rows) {
+		s.bits, s.rows = s.bitmap(w), nil
+	}
+	return s.list(w)
+}
+
+// countIn counts the selected rows that are in the part.
+func (s *selection) countIn(w *worker, p part) int {
+	var both int
+	switch {
+	case p.constant():
+	case p.bits == nil:
+		both = countRows(p.rows, s.bitmap(w))
+	case s.rows != nil && s.count <= fewRows:
+		both = countRows(s.rows, p.bits)
+	default:
+		both = w.countAnd(operand{bits: s.bitmap(w)}, operand{bits: p.bits})
+	}
+	if p.negated {
+		return s.count - both
+	}
+	return both
+}
+
+// countWith counts the selected rows that have any of a segment's entries, which are tidy.
+func (s *selection) countWith(w *worker, c *column, entries []span) int {
+	switch segment := &c.segments[w.block.number]; {
+	case len(entries) == 0 || s.count == 0:
+		return 0
+	case s.count == w.block.rows && c.itemsAreRows(entries):
+		return segment.itemsIn(entries)
+	default:
+		s.bitmap(w) // It must outlive the scratch below.
+		defer w.release(w.mark())
+		return s.countIn(w, w.rowsOf(segment, entries, c.tag.Multi, w.take()))
+	}
+}
+
+// countFilled counts the selected rows that have the tag.
+func (s *selection) countFilled(w *worker, c *column) int {
+	switch segment := &c.segments[w.block.number]; {
+	case segment.filled == 0 || s.count == w.block.rows:
+		return segment.filled
+	case segment.present == allRows:
+		return s.count
+	default:
+		return s.countWith(w, c, []span{{0, segment.entries}})
+	}
+}
+
+// countEntries tells visit how many selected rows have each of a segment's entries.
+func (s *selection) countEntries(w *worker, segment *segment, entries span, visit func(entry, count int)) {
+	full := s.count == w.block.rows
+	segment.eachPiece(entries, func(p piece) {
+		switch {
+		case p.bits != nil && full:
+			visit(p.entries.first, p.items.len())
+		case p.bits != nil:
+			visit(p.entries.first, s.countIn(w, part{bits: p.bits}))
+		default:
+			first, bits := 0, s.bitmap(w)
+			for entry := p.entries.first; entry < p.entries.end; entry++ {
+				end := int(segment.starts.at(entry+1)) - p.items.first
+				count := end - first
+				if !full {
+					count = countRows(p.rows[first:end], bits)
+				}
+				visit(entry, count)
+				first = end
+			}
+		}
+	})
+}
+
+// quickerByCodes reports whether reading the selected rows' codes beats reading every bin.
+func (s *selection) quickerByCodes(segment *segment) bool {
+	if !segment.codes.present() || s.count == segment.rows {
+		return false
+	}
+	const codeCost, entryCost = 2, 5
+	perRow := codeCost * (float64(segment.items())/float64(segment.rows) + float64(oneIf(segment.offsets.length > 0)))
+	heavy := float64(len(segment.bins)-1) * (1 - float64(len(segment.postings))/float64(segment.items()))
+	return float64(s.count)*perRow < heavy*bitmapCost+float64(len(segment.postings))*postingCost+float64(segment.entries)*entryCost
+}
+
+// codes returns the codes of the selected rows' items, and for a plain tag of its missing ones.
+func (s *selection) codes(w *worker, segment *segment) []uint32 {
+	if segment.offsets.length > 0 {
+		return w.itemCodesOf(segment, s.list(w))
+	}
+	return w.codesOf(segment, s.list(w))
+}
