@@ -1,0 +1,107 @@
+package impala
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"lasso/builder"
+	"lasso/query"
+	"lasso/storage"
+	"lasso/storage/sqlreader"
+)
+
+// Describe implements storage.Warehouse.
+func (w *Warehouse) Describe(ctx context.Context, database, table string) (storage.Description, error) {
+	name, err := builder.ImpalaTable(database, table)
+	if err != nil {
+		return storage.Description{}, err
+	}
+	description := storage.Description{Table: builder.Table{Database: database, Name: table}}
+	err = w.Query(ctx, "DESCRIBE "+name, func(block sqlreader.Block) error {
+		const kuduKey = 3 // A Kudu table has more columns than name, type and comment, and this is primary_key.
+		if len(block) < 2 {
+			return errRagged
+		}
+		for row := range block.Len() {
+			column := describeColumn(block[0].Value(row).Text, block[1].Value(row).Text)
+			column.Key = len(description.Columns) == 0 && len(block) > kuduKey+1 && block[kuduKey].Value(row).Text == "true"
+			description.Columns = append(description.Columns, column)
+		}
+		return nil
+	})
+	return description, err
+}
+
+// describeColumn reads a type such as array<struct<value:string,weight:double>>, which Impala spreads
+// over several lines.
+func describeColumn(name, spelt string) storage.DescribedColumn {
+	spelt = strings.Join(strings.Fields(spelt), "")
+	described := storage.DescribedColumn{Column: builder.Column{Name: name, Native: strings.ToUpper(spelt)}}
+	column := &described.Column
+	switch family, parts := splitType(spelt); {
+	case family == "map" && len(parts) == 2:
+		column.Shape, column.Native, column.WeightNative = builder.Map, strings.ToUpper(parts[0]), strings.ToUpper(parts[1])
+		if !numeric(builder.ImpalaTagType(column.WeightNative)) {
+			return described
+		}
+	case family == "array" && len(parts) == 1:
+		column.Shape, column.Native = builder.Array, strings.ToUpper(parts[0])
+		if family, fields := splitType(parts[0]); family == "struct" {
+			column.Shape, described.Fields = builder.Structs, structFields(fields)
+			guessFields(column, described.Fields)
+		}
+	}
+	described.Type = builder.ImpalaTagType(column.Native)
+	return described
+}
+
+// splitType splits family<a,b> at its own commas.
+func splitType(spelt string) (family string, parts []string) {
+	family, inside, _ := strings.Cut(strings.TrimSuffix(spelt, ">"), "<")
+	depth, start := 0, 0
+	for i, c := range inside {
+		switch {
+		case c == '<' || c == '(':
+			depth++
+		case c == '>' || c == ')':
+			depth--
+		case c == ',' && depth == 0:
+			parts, start = append(parts, inside[start:i]), i+1
+		}
+	}
+	return strings.ToLower(family), append(parts, inside[start:])
+}
+
+func structFields(spelt []string) []storage.StructField {
+	fields := make([]storage.StructField, len(spelt))
+	for i, field := range spelt {
+		name, native, _ := strings.Cut(field, ":")
+		native, _, _ = strings.Cut(native, "COMMENT'")
+		fields[i] = storage.StructField{Name: strings.Trim(name, "`"), Native: strings.ToUpper(native), Type: builder.ImpalaTagType(native)}
+	}
+	return fields
+}
+
+func numeric(t query.Type) bool { return t == query.Integer || t == query.Number }
+
+// guessFields takes the fields named value and weight; failing those, the first that can be read,
+// and the first other one that holds fractions.
+func guessFields(column *builder.Column, fields []storage.StructField) {
+	find := func(tests ...func(storage.StructField) bool) (name, native string) {
+		for _, test := range tests {
+			if at := slices.IndexFunc(fields, test); at >= 0 {
+				return fields[at].Name, fields[at].Native
+			}
+		}
+		return "", ""
+	}
+	column.Value, column.Native = find(
+		func(f storage.StructField) bool { return f.Type != "" && f.Name == "value" },
+		func(f storage.StructField) bool { return f.Type != "" && f.Name != "weight" },
+	)
+	column.Weight, column.WeightNative = find(
+		func(f storage.StructField) bool { return numeric(f.Type) && f.Name == "weight" },
+		func(f storage.StructField) bool { return f.Type == query.Number && f.Name != column.Value },
+	)
+}
