@@ -74,7 +74,7 @@ func parseOptions(arguments []string, usage io.Writer) (options, error) {
 	flags.StringVar(&o.dir, "dir", "", "a `folder` that keeps the data and tables; a later run without the section load reuses them")
 	flags.StringVar(&o.match, "match", "", "ask only the queries whose name holds this `text`")
 	flags.DurationVar(&o.budget.Time, "time", 300*time.Millisecond, "how long each system is asked each query")
-	flags.IntVar(&o.budget.Least, "samples", 3, "the fewest samples of each query, however slow")
+	flags.IntVar(&o.budget.Least, "samples", 3, "the fewest samples of each query, unless they take over 3 s")
 	flags.IntVar(&o.requests, "requests", 250, "the most requests of each query, the warm-up included")
 	if err := flags.Parse(arguments); err != nil {
 		return o, err

@@ -32,8 +32,11 @@ type Contender struct {
 // Budget bounds the time that one contender spends on one case.
 type Budget struct {
 	Time  time.Duration
-	Least int // samples, however long they take
+	Least int // samples, unless they outlast patience
 }
+
+// patience cuts off a question of the warm-up, and a slow contender's samples once it has one.
+const patience = 3 * time.Second
 
 // Result holds each contender's times, in the order of the questions.
 type Result struct {
@@ -77,7 +80,7 @@ func (c Contender) run(ctx context.Context, warmUp, questions []workload.Questio
 		return nil, nil, err
 	}
 	for _, question := range questions {
-		if len(times) >= budget.Least && times.Total() >= budget.Time {
+		if spent := times.Total(); spent >= budget.Time && (len(times) >= budget.Least || spent >= patience) {
 			break
 		}
 		took, answer, err := c.Ask(ctx, question, way)
@@ -94,8 +97,9 @@ func (c Contender) fastestWay(ctx context.Context, questions []workload.Question
 	start := time.Now()
 	for _, question := range questions {
 		for way := range ways {
-			took, _, err := c.Ask(ctx, question, way)
-			if err != nil {
+			bounded, cancel := context.WithTimeout(ctx, patience)
+			took, _, err := c.Ask(bounded, question, way)
+			if cancel(); err != nil && took < patience*9/10 { // An engine's own clock may run out a little sooner.
 				return 0, err
 			}
 			ways[way] = append(ways[way], took)

@@ -5,10 +5,12 @@ package peer
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strconv"
 	"strings"
+	"time"
 
 	"lasso/bench/measure"
 	"lasso/storage/clickhouse/chdb"
@@ -83,13 +85,25 @@ func (c *ClickHouse) cell(sql string) (string, error) {
 func (c *ClickHouse) calls(statements ...string) (calls []measure.Call) {
 	for _, statement := range statements {
 		calls = append(calls, func(ctx context.Context) ([]byte, error) {
-			if err := ctx.Err(); err != nil {
-				return nil, err
-			}
-			return c.query(statement)
+			return c.queryWithin(ctx, statement)
 		})
 	}
 	return calls
+}
+
+func (c *ClickHouse) queryWithin(ctx context.Context, sql string) ([]byte, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	deadline, bounded := ctx.Deadline()
+	if !bounded {
+		return c.query(sql)
+	}
+	if err := c.exec(fmt.Sprintf("SET max_execution_time = %f", max(0.001, time.Until(deadline).Seconds()))); err != nil {
+		return nil, err
+	}
+	rows, err := c.query(sql)
+	return rows, errors.Join(err, c.exec("SET max_execution_time = 0"))
 }
 
 var escapes = strings.NewReplacer(`\`, `\\`, `'`, `\'`)

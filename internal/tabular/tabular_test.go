@@ -45,7 +45,7 @@ func everyType(t *testing.T) (Layout, *storage.Batch) {
 	add("boolean", query.Tag{Type: query.Boolean}, "false")
 	add("date", query.Tag{Type: query.Date}, "1969-12-31")
 	add("integer", query.Tag{Type: query.Integer}, "-5")
-	add("list", query.Tag{Type: query.String, Multi: true}, "a:b", `c,"d"`)
+	add("list", query.Tag{Type: query.String, Multi: true}, `a:|\`, `c,"d"`)
 	add("number", query.Tag{Type: query.Number}, "1e300")
 	add("text, quoted", query.Tag{Type: query.String}, "上\n海")
 	add("timestamp", query.Tag{Type: query.Timestamp}, "2024-01-31T08:00:00.25Z")
@@ -56,7 +56,7 @@ func everyType(t *testing.T) (Layout, *storage.Batch) {
 func TestCSV(t *testing.T) {
 	layout, batch := everyType(t)
 	assert.Equal(t, `id,absent,boolean,date,integer,list,number,"text, quoted",timestamp,version
-1,,false,1969-12-31,-5,"a:b:1|c,""d"":0.5",1e+300,"上
+1,,false,1969-12-31,-5,"a\:\|\\:1|c,""d"":0.5",1e+300,"上
 海",2024-01-31T08:00:00.25Z,8.10
 18446744073709551615,,,,,,,,,
 `, written(t, CSV, layout, batch))
@@ -65,7 +65,7 @@ func TestCSV(t *testing.T) {
 func TestJSONLines(t *testing.T) {
 	layout, batch := everyType(t)
 	assert.Equal(t, `{"id":1,"boolean":false,"date":"1969-12-31","integer":-5,`+
-		`"list":[{"value":"a:b","weight":1},{"value":"c,\"d\"","weight":0.5}],"number":1e+300,`+
+		`"list":[{"value":"a:|\\","weight":1},{"value":"c,\"d\"","weight":0.5}],"number":1e+300,`+
 		`"text, quoted":"上\n海","timestamp":"2024-01-31T08:00:00.25Z","version":"8.10"}
 {"id":18446744073709551615}
 `, written(t, JSONLines, layout, batch))
@@ -92,7 +92,7 @@ func TestParquet(t *testing.T) {
 	rows, err := parquet.Read[row](bytes.NewReader(file), int64(len(file)))
 	require.NoError(t, err)
 	assert.Equal(t, []row{
-		{1, nil, new(false), new(int32(-1)), new(int64(-5)), []item{{"a:b", 1}, {`c,"d"`, 0.5}}, new(1e300), new(int64(1706688000250)), new("8.10")},
+		{1, nil, new(false), new(int32(-1)), new(int64(-5)), []item{{`a:|\`, 1}, {`c,"d"`, 0.5}}, new(1e300), new(int64(1706688000250)), new("8.10")},
 		{ID: math.MaxUint64, List: []item{}},
 	}, rows)
 }
@@ -103,10 +103,8 @@ func TestEventsAndLinksLeadWithTheirOwnColumns(t *testing.T) {
 	assert.Equal(t, "from,to\na,c\nb,d\n", written(t, CSV, Layout{Kind: storage.Links, IDType: query.String}, batch))
 }
 
-func TestRefusesWhatWouldReadBackDifferently(t *testing.T) {
+func TestRefusals(t *testing.T) {
 	layout, batch := everyType(t)
-	batch.Columns["list"].Texts[0] = "a|b"
-	assert.ErrorContains(t, Write(io.Discard, CSV, layout, once(batch)), `"a|b" of tag "list"`)
 	assert.ErrorContains(t, Write(io.Discard, "xlsx", layout, once(batch)), "use csv, jsonl or parquet")
 	layout.Fields["id"] = query.Tag{Type: query.String}
 	assert.ErrorContains(t, Write(io.Discard, JSONLines, layout, once(batch)), `a tag named "id"`)

@@ -2,7 +2,6 @@ package tabular
 
 import (
 	"encoding/json"
-	"fmt"
 	"io"
 	"slices"
 	"strconv"
@@ -18,14 +17,12 @@ type cellWriter func(line []byte, row int) []byte
 
 const flushBytes = 1 << 18
 
-func writeLines(w io.Writer, columns []column, rows storage.Stream, ending string, cellsOf func(place int, items *storage.Column) (cellWriter, error)) error {
+func writeLines(w io.Writer, columns []column, rows storage.Stream, ending string, cellsOf func(place int, items *storage.Column) cellWriter) error {
 	var lines []byte
 	cells := make([]cellWriter, len(columns))
-	return rows(func(batch *storage.Batch) (err error) {
+	return rows(func(batch *storage.Batch) error {
 		for place, column := range columns {
-			if cells[place], err = cellsOf(place, column.of(batch)); err != nil {
-				return err
-			}
+			cells[place] = cellsOf(place, column.of(batch))
 		}
 		for row := range batch.Len() {
 			for _, cell := range cells {
@@ -84,7 +81,7 @@ func writeCSV(w io.Writer, columns []column, rows storage.Stream) error {
 	if _, err := io.WriteString(w, strings.Join(names, ",")+"\n"); err != nil {
 		return err
 	}
-	return writeLines(w, columns, rows, "\n", func(place int, items *storage.Column) (cellWriter, error) {
+	return writeLines(w, columns, rows, "\n", func(place int, items *storage.Column) cellWriter {
 		if columns[place].tag.Multi {
 			return csvLists(columns[place], items)
 		}
@@ -97,19 +94,16 @@ func writeCSV(w io.Writer, columns []column, rows storage.Stream) error {
 				line = value(line, first)
 			}
 			return line
-		}, nil
+		}
 	})
 }
 
-// csvLists always writes the weight, so that a colon within a value is never the last one.
-func csvLists(c column, items *storage.Column) (cellWriter, error) {
-	texts := spellTexts(c, items, func(text string) string { return text })
-	if at := slices.IndexFunc(texts, func(text string) bool { return strings.Contains(text, "|") }); at >= 0 {
-		return nil, fmt.Errorf("value %s of tag %s holds a |, which a list in CSV cannot: use jsonl or parquet",
-			query.Excerpt(texts[at]), query.Excerpt(c.name))
-	}
-	quoting := slices.ContainsFunc(texts, needsQuotes)
-	value := valueWriter(c, items, func(text string) string { return text }, "")
+var listEscapes = strings.NewReplacer(`\`, `\\`, "|", `\|`, ":", `\:`)
+
+// csvLists writes cells such as golf:0.9|tea:0.1.
+func csvLists(c column, items *storage.Column) cellWriter {
+	quoting := slices.ContainsFunc(items.Texts, needsQuotes)
+	value := valueWriter(c, items, listEscapes.Replace, "")
 	return func(line []byte, row int) []byte {
 		line = append(line, ',')
 		start := len(line)
@@ -124,7 +118,7 @@ func csvLists(c column, items *storage.Column) (cellWriter, error) {
 			line = append(line[:start], quoteCSV(string(line[start:]))...)
 		}
 		return line
-	}, nil
+	}
 }
 
 func needsQuotes(text string) bool {
@@ -139,7 +133,7 @@ func quoteCSV(text string) string {
 }
 
 func writeJSONLines(w io.Writer, columns []column, rows storage.Stream) error {
-	return writeLines(w, columns, rows, "}\n", func(place int, items *storage.Column) (cellWriter, error) {
+	return writeLines(w, columns, rows, "}\n", func(place int, items *storage.Column) cellWriter {
 		c := columns[place]
 		key := "," + quoteJSON(c.name) + ":"
 		if place == 0 {
@@ -160,7 +154,7 @@ func writeJSONLines(w io.Writer, columns []column, rows storage.Stream) error {
 				opening = `},{"value":`
 			}
 			return append(line, "}]"...)
-		}, nil
+		}
 	})
 }
 
