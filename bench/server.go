@@ -52,7 +52,7 @@ func (b *bench) serve(ctx context.Context, dir string) (*server, error) {
 	}
 	defer log.Close()
 	s.Dataset = s.client.Dataset(datasetName)
-	s.process = b.lasso(ctx, "serve", "--data", filepath.Join(dir, serverData), "--listen", address)
+	s.process = b.lasso(ctx, "serve", "--data", filepath.Join(dir, serverData), "--listen", address, "--timeout", "1h")
 	s.process.Stdout, s.process.Stderr = log, log
 	if err := s.process.Start(); err != nil {
 		return nil, err

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -37,6 +38,11 @@ func New(server, key string) (*Client, error) {
 	// A redirect would turn a POST into a GET, whose answer could pass for the one asked for.
 	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	return &Client{address, key, &http.Client{Transport: transport, CheckRedirect: stay}}, nil
+}
+
+// Local reports whether the server's address is a loopback one.
+func (c *Client) Local() bool {
+	return c.server.Hostname() == "localhost" || net.ParseIP(c.server.Hostname()).IsLoopback()
 }
 
 // Problem is the server's refusal of a request, or the cause of a failed job.

@@ -54,6 +54,14 @@ func TestErrorsHoldNoPassword(t *testing.T) {
 	assert.NotContains(t, err.Error(), "secret")
 }
 
+func TestLocal(t *testing.T) {
+	for address, want := range map[string]bool{"localhost:1": true, "http://[::1]:1": true, "127.0.0.1": true, "localhost.invalid": false, "127.0.0.1@lasso.invalid": false} {
+		c, err := New(address, "")
+		require.NoError(t, err)
+		assert.Equal(t, want, c.Local(), address)
+	}
+}
+
 func TestBrokenListOfIDsIsAnError(t *testing.T) {
 	err := staged(t, func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = io.WriteString(w, "1\n2\n")

@@ -42,8 +42,9 @@ type Description struct {
 
 // Index is the state of a dataset's bitmap index.
 type Index struct {
-	State string `json:"state"` // building, ready, off or too_large
-	Bytes int64  `json:"bytes"`
+	State  string `json:"state"` // building, ready, off or too_large
+	Bytes  int64  `json:"bytes"`
+	Detail string `json:"detail"` // why it is not ready
 }
 
 // Describe returns the dataset's schema and state.
@@ -52,11 +53,11 @@ func (d Dataset) Describe(ctx context.Context) (description Description, err err
 	return description, err
 }
 
-// AwaitIndex describes the dataset once its index is no longer building.
+// AwaitIndex describes the dataset once its index is no longer building, or an attempt to build it has failed.
 func (d Dataset) AwaitIndex(ctx context.Context) (description Description, err error) {
 	err = poll(ctx, func() (bool, error) {
 		description, err = d.Describe(ctx)
-		return description.Index.State != "building", err
+		return description.Index.State != "building" || description.Index.Detail != "", err
 	})
 	return description, err
 }
@@ -64,11 +65,6 @@ func (d Dataset) AwaitIndex(ctx context.Context) (description Description, err e
 // Declare creates the dataset, or adds tags to it.
 func (d Dataset) Declare(ctx context.Context, schema *query.Schema) error {
 	return d.call(ctx, http.MethodPut, "", schema, nil)
-}
-
-// Delete removes the dataset with all its data.
-func (d Dataset) Delete(ctx context.Context) error {
-	return d.call(ctx, http.MethodDelete, "", nil, nil)
 }
 
 // Refresh reads an attached dataset's tables anew, and returns the finished job.

@@ -1,0 +1,53 @@
+package main
+
+import (
+	"net/http"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestDemoLoadsOnceAndItsRequestWorks(t *testing.T) {
+	data := t.TempDir()
+	s := startSession(t, "demo", data, "--profiles", "2000")
+	pasted := regexp.MustCompile(`curl (\S+) .* -d '(.*)'`).FindStringSubmatch(s.output.String())
+	require.NotNil(t, pasted, s.output.String())
+	response, err := http.Post(pasted[1], "application/json", strings.NewReader(pasted[2]))
+	require.NoError(t, err)
+	defer response.Body.Close()
+	assert.Equal(t, http.StatusOK, response.StatusCode)
+	for _, condition := range []string{
+		demoCondition,
+		`{"range": {"last_active": {"gte": "today-30d"}}}`,
+		`{"sequence": {"steps": [{"name": "view"}, {"name": "cart"}, {"name": "purchase"}], "within": "1h", "time": {"gte": "now-7d"}}}`,
+	} {
+		assert.Positive(t, s.count("demo", condition), condition)
+	}
+	first, err := s.client().Dataset("demo").Describe(t.Context())
+	require.NoError(t, err)
+	require.Zero(t, s.stop())
+
+	s = startSession(t, "demo", data, "--profiles", "50")
+	second, err := s.client().Dataset("demo").Describe(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, first.Version, second.Version)
+	assert.Contains(t, s.output.String(), "Serving 2000 profiles")
+}
+
+func TestDemoLeavesOtherDataAlone(t *testing.T) {
+	data := t.TempDir()
+	s := startSession(t, "serve", data)
+	s.ok("import", "demo", tempFile(t, "own.csv", shopCSV))
+	require.Zero(t, s.stop())
+
+	result := runLine(t.Context(), nil, "demo", "--data", data, "--listen", unusedAddress(t))
+	assert.Equal(t, exitFailed, result.code)
+	assert.Contains(t, result.stderr, "holds other data")
+
+	s = startSession(t, "demo", data, "--name", "tour", "--profiles", "10")
+	assert.EqualValues(t, 5, s.count("demo", matchAll))
+	assert.EqualValues(t, 10, s.count("tour", matchAll))
+}

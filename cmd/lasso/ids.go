@@ -1,0 +1,188 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/spf13/cobra"
+
+	"lasso/api/client"
+)
+
+const (
+	firstPage = 1000
+	noLimit   = math.MaxInt
+)
+
+type idsFlags struct {
+	question
+	all           bool
+	limit         int
+	after, output string
+	version       int64
+}
+
+func idsCommand() *cobra.Command {
+	var f idsFlags
+	cmd := &cobra.Command{
+		Use:   "ids DATASET CONDITION",
+		Short: "List an audience's ids",
+		Long: `
+
+The ids ascend, one a line, and all come from one version of the data. Without --limit or --all, a
+terminal and --json get the first 1000, while a pipe and --output get them all.`,
+		Example: `  lasso ids demo @audience.json --limit 10
+  lasso ids demo @audience.json --all --output ids.txt`,
+		RunE: f.run,
+	}
+	f.addFlags(cmd)
+	cmd.Flags().BoolVar(&f.all, "all", false, "list the whole audience")
+	cmd.Flags().IntVar(&f.limit, "limit", 0, "list no more than this many")
+	cmd.Flags().StringVar(&f.after, "after", "", "start above this `id`")
+	cmd.Flags().Int64Var(&f.version, "version", 0, "fail unless this version of the data can answer")
+	cmd.Flags().StringVarP(&f.output, "output", "o", standardStream, "write to this `file`, which appears only when it is whole")
+	return cmd
+}
+
+func (f *idsFlags) run(cmd *cobra.Command, arguments []string) error {
+	var request client.IDsQuery
+	dataset, err := f.read(cmd, arguments, &request, &request.Query)
+	if err != nil {
+		return err
+	}
+	request.After = cmp.Or(client.Literal(f.after), request.After)
+	if cmd.Flags().Changed("version") {
+		request.Version = &f.version
+	}
+	limit, err := f.chooseLimit(cmd, request.Limit)
+	if err != nil {
+		return err
+	}
+	if f.output == standardStream {
+		return f.list(cmd, dataset, request, limit, cmd.OutOrStdout())
+	}
+	progress := byteProgress(cmd.ErrOrStderr(), "Listing", -1)
+	defer progress.finish()
+	return writeWhole(f.output, func(file io.Writer) error {
+		return f.list(cmd, dataset, request, limit, io.MultiWriter(file, progress))
+	})
+}
+
+func (f *idsFlags) chooseLimit(cmd *cobra.Command, requested *int) (int, error) {
+	given := cmd.Flags().Changed("limit")
+	if given {
+		requested = &f.limit
+	}
+	switch {
+	case f.all && given:
+		return 0, errors.New("give --all or --limit, not both")
+	case f.all:
+		return noLimit, nil
+	case requested != nil && *requested < 1:
+		return 0, errors.New("the limit must be at least 1")
+	case requested != nil:
+		return *requested, nil
+	case f.output == standardStream && (f.json || isTerminal(cmd.OutOrStdout())):
+		return firstPage, nil
+	}
+	return noLimit, nil
+}
+
+func (f *idsFlags) list(cmd *cobra.Command, dataset client.Dataset, request client.IDsQuery, limit int, w io.Writer) error {
+	if request.Limit = nil; limit == noLimit && request.After == "" && !f.json && !isTerminal(w) {
+		return dataset.AllIDs(cmd.Context(), request, w)
+	}
+	out, spell := bufio.NewWriter(w), idLine
+	if f.json {
+		spell = idInJSON
+	}
+	listed := 0
+	last, err := eachID(cmd.Context(), dataset, request, limit, func(id string) error {
+		listed++
+		_, err := out.WriteString(spell(id, listed == 1))
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if f.json {
+		if err := endJSON(out, last, listed); err != nil {
+			return err
+		}
+	}
+	if err := out.Flush(); err != nil || last.Next == nil || f.json {
+		return err
+	}
+	return show(cmd.ErrOrStderr(), func(s *screen) {
+		s.line("There are more than these %s. Use --all, or go on with --after %s --version %d.", s.number(int64(listed)), jsonString(*last.Next), last.Version)
+	})
+}
+
+// eachID pages through the audience and returns the last page. The version and the clock are
+// pinned, so that all the pages list one audience.
+func eachID(ctx context.Context, dataset client.Dataset, request client.IDsQuery, limit int, yield func(string) error) (client.Page, error) {
+	if limit > client.MaxPage {
+		request.Now = cmp.Or(request.Now, time.Now().Format(time.RFC3339Nano))
+	}
+	for {
+		request.Limit = new(min(limit, client.MaxPage))
+		page, err := dataset.IDs(ctx, request)
+		if err != nil {
+			return page, err
+		}
+		for _, id := range page.IDs {
+			if err := yield(id); err != nil {
+				return page, err
+			}
+		}
+		if limit -= len(page.IDs); limit <= 0 || page.Next == nil {
+			return page, nil
+		}
+		request.After, request.Version = client.Literal(*page.Next), &page.Version
+	}
+}
+
+// idLine spells an id as the server's stream of all ids does.
+func idLine(id string, _ bool) string {
+	if strings.HasPrefix(id, `"`) || strings.ContainsFunc(id, unicode.IsControl) {
+		id = printable(jsonString(id))
+	}
+	return id + "\n"
+}
+
+const idsOpening = `{"ids":[`
+
+func idInJSON(id string, first bool) string {
+	if first {
+		return idsOpening + printable(jsonString(id))
+	}
+	return "," + printable(jsonString(id))
+}
+
+// endJSON closes the list and adds the last page's other fields, which makes one answer of all the pages.
+func endJSON(out io.Writer, last client.Page, listed int) error {
+	var fields map[string]json.RawMessage
+	if err := json.Unmarshal(last.JSON, &fields); err != nil {
+		return err
+	}
+	delete(fields, "ids")
+	others, err := json.Marshal(fields)
+	if err != nil {
+		return err
+	}
+	opening := ""
+	if listed == 0 {
+		opening = idsOpening
+	}
+	_, err = fmt.Fprintf(out, "%s],%s\n", opening, printable(string(others[1:])))
+	return err
+}

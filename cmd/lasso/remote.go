@@ -1,0 +1,99 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"lasso/api/client"
+	"lasso/query"
+)
+
+// remote holds the flags of every command that is a client of a server.
+type remote struct {
+	server, key, dataset string
+	json                 bool
+}
+
+func (r *remote) addFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&r.server, "server", "http://127.0.0.1:8080", "the server's `URL`")
+	flags.StringVar(&r.key, "key", "", "an API `key`; LASSO_KEY keeps it out of the process list")
+	flags.StringVarP(&r.dataset, "dataset", "d", "", "the dataset's `name`, if it is not the first argument")
+	flags.BoolVar(&r.json, "json", false, "print the answer as JSON")
+}
+
+// fill gives the arguments to the slots in order. If there are fewer arguments than slots, those
+// that a flag has filled are passed over; otherwise an argument overrides a flag or its variable.
+func fill(arguments []string, slots ...*string) error {
+	if len(arguments) > len(slots) {
+		return fmt.Errorf("unexpected argument %s", query.Excerpt(arguments[len(slots)]))
+	}
+	for i, slot := range slots {
+		if len(arguments) > 0 && (*slot == "" || len(arguments) == len(slots)-i) {
+			*slot, arguments = arguments[0], arguments[1:]
+		}
+	}
+	return nil
+}
+
+func (r *remote) open() (client.Dataset, error) {
+	if r.dataset == "" {
+		return client.Dataset{}, errors.New("name a dataset, as the first argument or with --dataset")
+	}
+	if err := query.CheckName("dataset", r.dataset); err != nil {
+		return client.Dataset{}, err
+	}
+	server, err := r.connect()
+	if err != nil {
+		return client.Dataset{}, err
+	}
+	return server.Dataset(r.dataset), nil
+}
+
+// connect falls back on the server's own variable, but never sends that key off this machine.
+func (r *remote) connect() (*client.Client, error) {
+	server, err := client.New(r.server, r.key)
+	if err == nil && r.key == "" && server.Local() {
+		return client.New(r.server, os.Getenv("LASSO_ADMIN_KEY"))
+	}
+	return server, err
+}
+
+// print shows an answer as the server's JSON if that was asked for, and else as draw has it.
+func (r *remote) print(cmd *cobra.Command, answer client.Body, draw func(*screen)) error {
+	if r.json {
+		draw = func(s *screen) { s.block(string(answer.JSON)) }
+	}
+	return show(cmd.OutOrStdout(), draw)
+}
+
+func refreshCommand() *cobra.Command {
+	var r remote
+	cmd := &cobra.Command{Use: "refresh DATASET", Short: "Read an attached dataset's tables anew"}
+	r.addFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, arguments []string) error {
+		if err := fill(arguments, &r.dataset); err != nil {
+			return err
+		}
+		dataset, err := r.open()
+		if err != nil {
+			return err
+		}
+		job, err := dataset.Refresh(cmd.Context())
+		if err != nil {
+			return err
+		}
+		outcome, err := outcomeOf(job)
+		if err != nil {
+			return err
+		}
+		return r.print(cmd, job.Body, func(s *screen) {
+			s.line("Refreshed %s: %s profiles, version %d.", r.dataset, s.number(outcome.Profiles), outcome.Version)
+		})
+	}
+	return cmd
+}
