@@ -50,6 +50,19 @@ func Excerpt(text string) string {
 	return strconv.Quote(text)
 }
 
+// Excerpts quotes the first few of a list of texts for a message.
+func Excerpts(texts []string) string {
+	const shown = 10
+	var list []string
+	for _, text := range texts[:min(len(texts), shown)] {
+		list = append(list, Excerpt(text))
+	}
+	if len(texts) > shown {
+		list = append(list, fmt.Sprint("and ", len(texts)-shown, " more"))
+	}
+	return strings.Join(list, ", ")
+}
+
 // Suggest returns `; did you mean "x"?` for the known name nearest to a misspelt one, or "" when
 // there are no names.
 func Suggest(misspelt string, known []string) string {

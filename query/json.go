@@ -134,6 +134,9 @@ func (j *JSON) IsObject() bool { return j.kind == '{' }
 // IsList reports whether the value is a JSON array.
 func (j *JSON) IsList() bool { return j.kind == '[' }
 
+// IsEmptyList reports whether the value is [].
+func (j *JSON) IsEmptyList() bool { return j.IsList() && len(j.children) == 0 }
+
 // IsNull reports whether the value is JSON's null.
 func (j *JSON) IsNull() bool { return j.kind == 'n' }
 
@@ -240,6 +243,9 @@ func (j *JSON) Int(least, most int64) (int64, error) {
 func (j *JSON) ID(idType Type) (ID, error) {
 	if !j.isString() && !j.isNumber() {
 		return ID{}, j.expected("an id")
+	}
+	if len(j.text) > MaxIDBytes {
+		return ID{}, j.Errorf(CodeTooLarge, "an id has at most %d bytes", MaxIDBytes)
 	}
 	id, err := ParseID(idType, j.text)
 	if err != nil {

@@ -163,11 +163,11 @@ func (p *Parser) operator(body *JSON, in scope) (Node, error) {
 }
 
 func (p *Parser) children(body *JSON, in scope) ([]Node, error) {
-	return readList(body, func(child *JSON) (Node, error) { return p.node(child, in) })
+	return ReadList(body, func(child *JSON) (Node, error) { return p.node(child, in) })
 }
 
-// readList reads each entry of a list that is not empty.
-func readList[T any](at *JSON, read func(*JSON) (T, error)) ([]T, error) {
+// ReadList reads each entry of a list that is not empty.
+func ReadList[T any](at *JSON, read func(*JSON) (T, error)) ([]T, error) {
 	entries, err := at.List()
 	if err != nil {
 		return nil, err
@@ -199,7 +199,7 @@ func named(body *JSON, key string, among map[string]Fields, kind string, unknown
 	}
 	fields, known := among[name]
 	if !known {
-		return scope{}, at.Errorf(unknown, "unknown %s %s%s", kind, Excerpt(name), Suggest(name, slices.Sorted(maps.Keys(among))))
+		return scope{owner: name}, at.Errorf(unknown, "unknown %s %s%s", kind, Excerpt(name), Suggest(name, slices.Sorted(maps.Keys(among))))
 	}
 	if fields == nil {
 		fields = Fields{}

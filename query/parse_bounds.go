@@ -144,7 +144,7 @@ func (p *Parser) Edges(at *JSON, t Type) (buckets []Range, labels []any, err err
 	if len(at.children) > MaxEdges {
 		return nil, nil, at.Errorf(CodeTooLarge, "there are more than %d edges", MaxEdges)
 	}
-	edges, err := readList(at, func(entry *JSON) (span, error) { return p.operand(entry, t) })
+	edges, err := ReadList(at, func(entry *JSON) (span, error) { return p.operand(entry, t) })
 	if err != nil {
 		return nil, nil, err
 	}

@@ -22,9 +22,16 @@ func (p *Parser) optional(body *JSON, key string, in scope) (Node, error) {
 	return Const(true), nil
 }
 
+// Event finds the event that an object's "name" gives. It returns the name even if that is unknown.
+func (s *Schema) Event(body *JSON) (string, Fields, error) {
+	in, err := named(body, "name", s.Events, "event", CodeUnknownEvent)
+	return in.owner, in.fields, err
+}
+
 // step reads the "name" and "where" that pick events.
 func (p *Parser) step(body *JSON) (Step, scope, error) {
-	in, err := named(body, "name", p.schema.Events, "event", CodeUnknownEvent)
+	name, fields, err := p.schema.Event(body)
+	in := scope{fields, name}
 	if err != nil {
 		return Step{}, in, err
 	}
@@ -91,7 +98,7 @@ func (p *Parser) sequence(body *JSON) (Node, error) {
 		return nil, steps.Errorf(CodeTooLarge, "a sequence has at most %d steps", MaxSteps)
 	}
 	leaf := Sequence{Within: NoLimit}
-	leaf.Steps, err = readList(steps, func(at *JSON) (Step, error) {
+	leaf.Steps, err = ReadList(steps, func(at *JSON) (Step, error) {
 		if err := at.Only("name", "where"); err != nil {
 			return Step{}, err
 		}

@@ -95,7 +95,7 @@ func (p *Parser) terms(argument *JSON, t Type, match Match) (Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	terms, err := readList(operand, func(entry *JSON) (Range, error) { return p.equal(entry, t) })
+	terms, err := ReadList(operand, func(entry *JSON) (Range, error) { return p.equal(entry, t) })
 	if err != nil {
 		return nil, err
 	}
@@ -139,7 +139,7 @@ func (p *Parser) ids(body *JSON) (Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	ids, err := readList(values, func(entry *JSON) (ID, error) { return entry.ID(p.schema.ID.Type) })
+	ids, err := ReadList(values, func(entry *JSON) (ID, error) { return entry.ID(p.schema.ID.Type) })
 	return SortIDs(ids), err
 }
 

@@ -29,7 +29,7 @@ func (j *JSON) Row(fields Fields, zone *time.Location) (Row, error) {
 // {"value", "weight"} objects. A value given twice keeps its higher weight.
 func (j *JSON) Items(tag Tag, zone *time.Location) ([]Item, error) {
 	entries := []*JSON{j}
-	if j.IsList() && (tag.Multi || len(j.children) == 0) {
+	if j.IsList() && tag.Multi || j.IsEmptyList() {
 		entries = j.children
 	}
 	if len(entries) > MaxItems {
@@ -81,4 +81,20 @@ func (j *JSON) Value(t Type, zone *time.Location) (Value, error) {
 		return Value{}, j.Invalid(err)
 	}
 	return value, nil
+}
+
+// Tag gives the kind of tag that can hold a value and any later one like it: a number is never
+// taken for an integer, as the next may have a fraction.
+func (j *JSON) Tag() Tag {
+	sample := j
+	if j.IsList() && len(j.children) > 0 {
+		sample = cmp.Or(j.children[0].Get("value"), j.children[0])
+	}
+	switch {
+	case sample.isNumber():
+		return Tag{Number, j.IsList()}
+	case sample.isBoolean():
+		return Tag{Boolean, j.IsList()}
+	}
+	return Tag{String, j.IsList()}
 }

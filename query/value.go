@@ -136,6 +136,9 @@ func (t Type) JSON(v Value) any {
 	}
 }
 
+// MaxIDBytes bounds the length of an id.
+const MaxIDBytes = 1024
+
 // ID is a profile's id: Number in a dataset of integer ids, Text (never empty) in one of strings.
 type ID struct {
 	Number uint64

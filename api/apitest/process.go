@@ -1,0 +1,81 @@
+package apitest
+
+import (
+	"bufio"
+	"bytes"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// binary builds cmd/lasso once for a test process. Go keeps the executable of `go run` in its cache.
+var binary = sync.OnceValues(func() (string, error) {
+	output, err := exec.Command("go", "run", "-exec", "echo", "lasso/cmd/lasso").CombinedOutput()
+	if err != nil {
+		return "", fmt.Errorf("building lasso: %w\n%s", err, output)
+	}
+	if _, err := os.Stat(strings.TrimSpace(string(output))); err != nil { // The first run uses a copy that it then removes.
+		output, err = exec.Command("go", "run", "-exec", "echo", "lasso/cmd/lasso").Output()
+		if err != nil {
+			return "", err
+		}
+	}
+	return filepath.Clean(strings.TrimSpace(string(output))), nil
+})
+
+// Binary returns the path of the real program.
+func Binary(t testing.TB) string {
+	t.Helper()
+	path, err := binary()
+	require.NoError(t, err)
+	return path
+}
+
+// Process is `lasso serve` in a process of its own, for tests that kill it.
+type Process struct {
+	Client
+	Data string
+	// Args are given to every start.
+	Args []string
+	Cmd  *exec.Cmd
+	Log  bytes.Buffer // safe to read once the process has ended
+}
+
+// StartProcess runs the real program until the test ends.
+func StartProcess(t testing.TB, args ...string) *Process {
+	t.Helper()
+	p := &Process{Client: Client{T: t}, Data: t.TempDir(), Args: args}
+	t.Cleanup(p.Kill)
+	p.Start()
+	return p
+}
+
+// Start starts the process again on its data.
+func (p *Process) Start() {
+	p.T.Helper()
+	p.Cmd = exec.Command(Binary(p.T), append([]string{"serve", "--data", p.Data, "--listen", "127.0.0.1:0"}, p.Args...)...)
+	p.Cmd.Stderr = &p.Log
+	output, err := p.Cmd.StdoutPipe()
+	require.NoError(p.T, err)
+	require.NoError(p.T, p.Cmd.Start())
+	line, err := bufio.NewReader(output).ReadString('\n')
+	if err != nil {
+		p.Kill()
+		require.FailNow(p.T, "the server did not start", "%s", p.Log.String())
+	}
+	p.URL = strings.TrimSpace(line[strings.Index(line, "http"):])
+}
+
+// Kill is kill -9.
+func (p *Process) Kill() {
+	if p.Cmd != nil && p.Cmd.Process != nil && p.Cmd.ProcessState == nil {
+		_ = p.Cmd.Process.Kill() // It may have ended already.
+		_ = p.Cmd.Wait()         // It reports the signal.
+	}
+}

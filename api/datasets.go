@@ -1,0 +1,84 @@
+package api
+
+import (
+	"context"
+	"strings"
+
+	"github.com/gin-gonic/gin"
+
+	"lasso/internal/audience"
+	"lasso/internal/imports"
+	"lasso/internal/journal"
+	"lasso/internal/live"
+	"lasso/query"
+)
+
+type datasetList struct {
+	Datasets []audience.Dataset `json:"datasets"`
+}
+
+func (s server) listDatasets(c *gin.Context) (any, error) {
+	all, err := s.Audience.Datasets(c.Request.Context())
+	return datasetList{all}, err
+}
+
+func (s server) getDataset(c *gin.Context) (any, error) {
+	return s.Audience.Dataset(c.Request.Context(), c.Param("dataset"))
+}
+
+func (s server) putDataset(c *gin.Context) (any, error) {
+	body, err := readBody(c)
+	if err != nil {
+		return nil, err
+	}
+	document, err := query.DecodeJSON(body)
+	if err != nil {
+		return nil, err
+	}
+	schema, err := query.ParseSchema(document)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.Catalog.Declare(c.Request.Context(), c.Param("dataset"), schema); err != nil {
+		return nil, err
+	}
+	return s.getDataset(c)
+}
+
+type deleted struct {
+	Deleted string `json:"deleted"`
+}
+
+func (s server) deleteDataset(c *gin.Context) (any, error) {
+	return deleted{c.Param("dataset")}, s.Catalog.Delete(c.Request.Context(), c.Param("dataset"))
+}
+
+func (s server) startImport(c *gin.Context) (any, error) {
+	options, err := anyParameters(c)
+	if err != nil {
+		return nil, err
+	}
+	wait, err := takeWait(options)
+	if err != nil {
+		return nil, err
+	}
+	encoding := strings.ToLower(c.GetHeader("Content-Encoding"))
+	if encoding != "" && encoding != "identity" && encoding != "gzip" {
+		return nil, invalidParameter("Content-Encoding must be gzip or absent, not %s", query.Excerpt(encoding))
+	}
+	job, err := s.Imports.Start(c.Request.Context(), imports.Upload{
+		Dataset: c.Param("dataset"), Options: options, Gzip: encoding == "gzip", IdempotencyKey: c.GetHeader("Idempotency-Key"), Body: upload{c.Request.Body},
+	})
+	if err != nil {
+		return nil, err
+	}
+	return s.started(c, job, wait)
+}
+
+func (s server) writing(kind journal.Kind) handler {
+	return func(c *gin.Context) (any, error) {
+		return asking(func(ctx context.Context, dataset string, body []byte) (live.Answer, error) {
+			return s.Live.Write(ctx, dataset, kind, body, c.GetHeader("Idempotency-Key"))
+		})(c)
+	}
+}

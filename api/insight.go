@@ -1,0 +1,3 @@
+package api
+
+func (s server) insightRoutes() []route { return nil }

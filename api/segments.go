@@ -1,0 +1,3 @@
+package api
+
+func (s server) segmentRoutes() []route { return nil }

@@ -1,0 +1,146 @@
+package attach
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"lasso/internal/catalog"
+	"lasso/internal/fault"
+	"lasso/internal/journal"
+	"lasso/query"
+	"lasso/storage"
+	"lasso/storage/state"
+)
+
+// Refreshed is the result of a refresh.
+type Refreshed struct {
+	Version  int64     `json:"version"`
+	Profiles int64     `json:"profiles"`
+	AsOf     time.Time `json:"as_of"`
+}
+
+// refresh maps the tables again, builds their index, and publishes both. Until then, and if it
+// fails, queries keep the last index.
+func (s *Service) refresh(ctx context.Context, a *attached) (result Refreshed, _ error) {
+	draft, err := s.catalog.Begin(ctx, a.name)
+	if err != nil {
+		return result, err
+	}
+	defer draft.Close()
+	if draft.Base != nil && draft.Attachment == nil {
+		return result, fault.New(fault.Conflict, "dataset_exists", "an imported dataset is already named %q; delete it, or attach the table under another name", a.name)
+	}
+	next, err := s.survey(ctx, draft, a)
+	if err != nil {
+		return result, configFault(err)
+	}
+	pending, hidden, err := s.reconcile(ctx, draft, next)
+	if err != nil {
+		return result, err
+	}
+	if draft.Base != nil && draft.Attachment.Config == a.digest { // Otherwise the server is starting, and SQL can answer first.
+		draft.Index(ctx, next.Profiles, next.Attachment)
+	}
+	result = Refreshed{Profiles: next.Profiles.Rows, AsOf: next.Profiles.AsOf}
+	err = draft.Publish(ctx, func(ctx context.Context, change catalog.Change) error {
+		change.Schema, change.Declared, change.Cut, change.Attachment = next.Schema, next.Schema, next.Cut, next.Attachment
+		change.Profiles, change.Events, change.Links = next.Profiles, next.Events, next.Links
+		if change.Row.Backlog += pending; draft.Base != nil {
+			change.Row.Backlog -= draft.Base.Backlog
+		}
+		if result.Version = change.NextVersion(); len(hidden.Erased) == 0 {
+			return nil
+		}
+		return change.Tx.AppendEntry(ctx, a.name, state.Entry{Version: result.Version, Kind: string(hidden.Kind), WrittenAt: change.Row.UpdatedAt, Body: hidden.Encode(next.Schema)})
+	})
+	return result, err
+}
+
+// configFault blames the config for what is not the warehouse's absence.
+func configFault(err error) error {
+	if repeated, ok := errors.AsType[*storage.RepeatedIDError](err); ok {
+		return fault.New(fault.Conflict, "repeated_id", "%v in the table; set `latest` to the column that picks its newest row, or `filter` or `pin` to one partition", repeated)
+	}
+	if fault.Is(err, fault.Internal) {
+		return fault.New(fault.Conflict, "invalid_attachment", "%v", err)
+	}
+	return err
+}
+
+// survey returns the dataset's next definition.
+func (s *Service) survey(ctx context.Context, draft *catalog.Draft, a *attached) (*catalog.Definition, error) {
+	warehouse, now := s.catalog.Warehouse(), time.Now().UTC()
+	// The cut is read first: if a load lands in between, it is too early, which loses no update.
+	cut, err := readCut(ctx, warehouse, a.config, now)
+	if err != nil {
+		return nil, err
+	}
+	if draft.Base != nil {
+		if err := catalog.CheckHorizon(cut, draft.Horizon); err != nil {
+			return nil, err
+		}
+	}
+	m, err := resolve(ctx, warehouse, a.config)
+	if err != nil {
+		return nil, err
+	}
+	next := &catalog.Definition{
+		Schema: m.schema, Events: map[string]*catalog.Table{}, Links: map[string]*catalog.Table{},
+		Attachment: &catalog.Attachment{Config: a.digest, NoIndex: a.config.Index != nil && !*a.config.Index, RefreshedAt: now},
+	}
+	next.SetTables(m.tables)
+	next.Cut = journal.Cut{AsOf: cut, Tags: next.Profiles.Fields.Names()}
+	next.Profiles.Generation = draft.NewGeneration()
+	if next.Profiles.AsOf = cut; cut.IsZero() {
+		next.Profiles.AsOf = now
+	}
+	next.Profiles.Rows, err = warehouse.Inspect(ctx, next.Source())
+	return next, err
+}
+
+func readCut(ctx context.Context, warehouse storage.Warehouse, config Dataset, now time.Time) (time.Time, error) {
+	switch config.AsOf {
+	case "":
+		return time.Time{}, nil
+	case asOfRefresh:
+		return now, nil
+	}
+	text, err := warehouse.QueryText(ctx, config.AsOf)
+	if err != nil {
+		return time.Time{}, fmt.Errorf("the as_of query: %w", err)
+	}
+	value, err := query.ParseValue(query.Timestamp, text, (&query.Schema{TimeZone: config.TimeZone}).Zone())
+	if err != nil {
+		return time.Time{}, fmt.Errorf("the as_of query must give a time or a day: %w", err)
+	}
+	cut := time.UnixMilli(value.Key).UTC()
+	if cut.After(time.Now()) {
+		return cut, fmt.Errorf("the as_of query gave %s, which is in the future", text)
+	}
+	return cut, nil
+}
+
+// reconcile counts the live changes that the next definition still lacks. On a first attachment it
+// also finds the people whom an earlier dataset of this name erased, of whom only hashes are left.
+func (s *Service) reconcile(ctx context.Context, draft *catalog.Draft, next *catalog.Definition) (pending int64, hidden journal.Batch, _ error) {
+	hidden.Kind = journal.Erasures
+	if draft.Base != nil {
+		if err := draft.Tidy(ctx); err != nil {
+			return 0, hidden, err
+		}
+		pending, err := draft.CountPending(ctx, next)
+		return pending, hidden, err
+	}
+	erased, err := draft.Erased(ctx)
+	if err != nil || erased.Len() == 0 {
+		return 0, hidden, err
+	}
+	err = s.catalog.Warehouse().Reader(next.Source()).Members(ctx, query.Const(true), func(ids storage.IDs) error {
+		hidden.Erased = append(hidden.Erased, slices.DeleteFunc(ids.List(), func(id query.ID) bool { return !erased.Has(id) })...)
+		return nil
+	})
+	return int64(len(hidden.Erased)), hidden, err
+}

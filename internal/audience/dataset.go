@@ -1,0 +1,76 @@
+package audience
+
+import (
+	"context"
+	"time"
+
+	"lasso/internal/catalog"
+	"lasso/internal/fault"
+	"lasso/query"
+	"lasso/storage"
+)
+
+// Dataset describes a dataset's newest version.
+type Dataset struct {
+	Name      string                  `json:"name"`
+	ID        query.IDSpec            `json:"id"`
+	TimeZone  string                  `json:"time_zone"`
+	Tags      map[string]Tag          `json:"tags"`
+	Events    map[string]query.Fields `json:"events"`
+	Relations map[string]query.Fields `json:"relations"`
+	Profiles  int64                   `json:"profiles"`
+	Version   int64                   `json:"version"`
+	UpdatedAt time.Time               `json:"updated_at"`
+	AsOf      time.Time               `json:"as_of,omitzero"`
+	Attached  bool                    `json:"attached"`
+	// Backlog is the number of live changes that the warehouse does not hold yet.
+	Backlog int64               `json:"backlog"`
+	Index   catalog.IndexStatus `json:"index"`
+}
+
+// Tag is a tag as a schema declares it.
+type Tag struct {
+	query.Tag
+	Sticky bool `json:"sticky,omitempty"`
+}
+
+// Dataset describes one dataset.
+func (s *Service) Dataset(ctx context.Context, name string) (Dataset, error) {
+	q, err := s.openPlain(ctx, name)
+	if err != nil {
+		return Dataset{}, err
+	}
+	defer q.snapshot.Release()
+	snapshot, schema := q.snapshot, q.snapshot.Schema
+	dataset := Dataset{
+		Name: name, ID: schema.ID, TimeZone: schema.TimeZone, Tags: map[string]Tag{}, Events: schema.Events, Relations: schema.Relations,
+		Profiles: snapshot.Profiles.Rows, Version: snapshot.Version, UpdatedAt: snapshot.UpdatedAt, AsOf: snapshot.Profiles.AsOf,
+		Attached: snapshot.Attachment != nil, Backlog: snapshot.Backlog, Index: snapshot.IndexStatus(),
+	}
+	for tag, spec := range schema.Tags {
+		dataset.Tags[tag] = Tag{spec, schema.Sticky[tag]}
+	}
+	if !snapshot.Overlay().ChangesProfiles() {
+		return dataset, nil
+	}
+	_, err = s.run(ctx, q, q.started, func(ctx context.Context, engine storage.Engine) error {
+		count, err := engine.Count(ctx, query.Const(true))
+		dataset.Profiles = count.Total
+		return err
+	})
+	return dataset, err
+}
+
+// Datasets describes every dataset, by name.
+func (s *Service) Datasets(ctx context.Context) ([]Dataset, error) {
+	all := []Dataset{}
+	for _, name := range s.Catalog.Names() {
+		switch dataset, err := s.Dataset(ctx, name); {
+		case err == nil:
+			all = append(all, dataset)
+		case !fault.Is(err, fault.NotFound):
+			return nil, err
+		}
+	}
+	return all, nil
+}

@@ -1,0 +1,160 @@
+package audience
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"lasso/builder"
+	"lasso/optimizer"
+	"lasso/query"
+	"lasso/storage"
+)
+
+// Explanation shows how a condition would be answered. Its Engine is the one that a count would use.
+type Explanation struct {
+	Tree     any                 `json:"tree"`
+	Rules    []string            `json:"rules"`
+	Dialect  string              `json:"dialect"`
+	SQL      string              `json:"sql"`
+	Warnings []optimizer.Warning `json:"warnings"`
+	Stamp
+}
+
+// Explain answers an explain request.
+func (s *Service) Explain(ctx context.Context, dataset string, body []byte) (answer Explanation, err error) {
+	answer.Stamp, err = s.ask(ctx, dataset, body, []string{"where", "dialect"}, func(q *question) (work, error) {
+		plan, err := q.where()
+		if err != nil {
+			return nil, err
+		}
+		dialect, source, err := s.dialect(q)
+		if err != nil {
+			return nil, err
+		}
+		schema, spots := q.snapshot.Schema, q.parser.Spots()
+		answer.Tree, answer.Rules, answer.Dialect = query.Print(schema, plan.Root), append([]string{}, plan.Rules...), dialect.Name()
+		answer.SQL, err = builder.Count(dialect, source, plan.Root)
+		return func(ctx context.Context, engine storage.Engine) error {
+			unused, err := unusedValues(ctx, engine, schema, spots)
+			answer.Warnings = append(append([]optimizer.Warning{}, optimizer.Contradictions(schema, spots)...), unused...)
+			return err
+		}, err
+	})
+	return answer, err
+}
+
+// dialect returns the dataset's own tables or, for another dialect, the ones it would have there.
+func (s *Service) dialect(q *question) (builder.Dialect, builder.Source, error) {
+	own := s.Catalog.Warehouse().Dialect()
+	at := q.body.Get("dialect")
+	if at == nil {
+		return own, q.snapshot.Source(), nil
+	}
+	var names []string
+	for _, dialect := range builder.Dialects() {
+		names = append(names, dialect.Name())
+	}
+	name, err := at.OneOf(names...)
+	if err != nil || name == own.Name() {
+		return own, q.snapshot.Source(), err
+	}
+	other, _ := builder.DialectNamed(name)
+	return other, builder.Layout(other, q.snapshot.Name, q.snapshot.Schema), nil
+}
+
+// tagLeaf is a leaf of the request that names a profile's tag.
+type tagLeaf struct {
+	at  *query.JSON
+	tag string
+	set query.ValueSet
+}
+
+func tagLeaves(spots []query.Spot) (leaves []tagLeaf) {
+	for _, spot := range spots {
+		if _, isMatch := spot.Node.(query.Match); spot.Properties != nil || !isMatch && spot.At.Get("terms") == nil {
+			continue
+		}
+		leaf, sets := tagLeaf{at: spot.At}, []query.ValueSet{}
+		query.EachLeaf(spot.Node, func(node query.Node) {
+			match := node.(query.Match)
+			leaf.tag, sets = match.Tag, append(sets, match.Set)
+		})
+		if leaf.set = query.UnionOf(sets...); !leaf.set.Empty() {
+			leaves = append(leaves, leaf)
+		}
+	}
+	return leaves
+}
+
+func (l tagLeaf) listsValues() bool {
+	return !l.set.All && len(l.set.Ranges)+len(l.set.Prefixes)+len(l.set.Substrings) == 0
+}
+
+// mostProbes bounds the ranges and patterns that one explanation tries against the data.
+const mostProbes = 200
+
+// unusedValues warns of the values that nobody has, and of ranges and patterns that nobody passes.
+func unusedValues(ctx context.Context, engine storage.Engine, schema *query.Schema, spots []query.Spot) ([]optimizer.Warning, error) {
+	var warnings []optimizer.Warning
+	warn := func(leaf tagLeaf, format string, args ...any) {
+		warnings = append(warnings, optimizer.Warning{Code: "unused_value", Pointer: leaf.at.Pointer(), Detail: fmt.Sprintf(format, args...)})
+	}
+	listing, probed, probes := map[string][]tagLeaf{}, []tagLeaf{}, []query.Node{}
+	for _, leaf := range tagLeaves(spots) {
+		if leaf.listsValues() {
+			listing[leaf.tag] = append(listing[leaf.tag], leaf)
+		} else if len(probes) < mostProbes {
+			probed, probes = append(probed, leaf), append(probes, query.Match{Tag: leaf.tag, Set: leaf.set, Weight: query.AnyWeight})
+		}
+	}
+	for _, tag := range slices.Sorted(maps.Keys(listing)) {
+		absent, err := absentValues(ctx, engine, tag, listing[tag])
+		if err != nil {
+			return nil, err
+		}
+		for _, leaf := range listing[tag] {
+			if values := slices.DeleteFunc(slices.Clone(leaf.set.Values), func(v query.Value) bool { return !absent[v] }); len(values) > 0 && len(warnings) < optimizer.MaxWarnings {
+				warn(leaf, "nobody has %s in tag %s", spell(schema.Tags[tag].Type, values), query.Excerpt(tag))
+			}
+		}
+	}
+	if len(probes) == 0 {
+		return warnings, nil
+	}
+	counts, err := engine.CountEach(ctx, probes)
+	for i, count := range counts {
+		if count == 0 && len(warnings) < optimizer.MaxWarnings {
+			what := "a value"
+			if texts := slices.Concat(probed[i].set.Prefixes, probed[i].set.Substrings); len(texts) > 0 {
+				what = "a value with " + query.Excerpt(strings.TrimSuffix(texts[0], "/"))
+			}
+			warn(probed[i], "nobody has %s in tag %s that passes this condition", what, query.Excerpt(probed[i].tag))
+		}
+	}
+	return warnings, err
+}
+
+func absentValues(ctx context.Context, engine storage.Engine, tag string, leaves []tagLeaf) (map[query.Value]bool, error) {
+	absent := map[query.Value]bool{}
+	for _, leaf := range leaves {
+		for _, value := range leaf.set.Values {
+			absent[value] = true
+		}
+	}
+	found, err := valueCounts(ctx, engine, tag, query.UnionOf(query.ValueSet{Values: slices.Collect(maps.Keys(absent))}), len(absent))
+	for _, row := range found.Rows {
+		delete(absent, row.Value)
+	}
+	return absent, err
+}
+
+func spell(t query.Type, values []query.Value) string {
+	texts := make([]string, len(values))
+	for i, value := range values {
+		texts[i] = t.Format(value)
+	}
+	return query.Excerpts(texts)
+}

@@ -1,0 +1,124 @@
+// Package audience answers questions about audiences: it reads a request, takes one snapshot,
+// plans the conditions, and runs them on the best engine under the right pool.
+package audience
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"lasso/internal/catalog"
+	"lasso/internal/fault"
+	"lasso/internal/pool"
+	"lasso/storage"
+	"lasso/storage/leafcache"
+)
+
+// Service answers queries. Index work and warehouse work have a pool each, so that slow SQL cannot
+// hold up millisecond answers.
+type Service struct {
+	Catalog       *catalog.Catalog
+	IndexPool     *pool.Pool
+	WarehousePool *pool.Pool
+	// Timeout is the deadline of a request that sets none.
+	Timeout time.Duration
+}
+
+// The engines that a request may name.
+const (
+	engineAuto  = "auto"
+	engineIndex = "index"
+	engineSQL   = "sql"
+)
+
+// Stamp is what every answer says of itself.
+type Stamp struct {
+	Version int64   `json:"version"`
+	Engine  string  `json:"engine"`
+	TookMs  float64 `json:"took_ms"`
+	// AsOf is when the profiles' source was cut. Live updates since then are included.
+	AsOf time.Time `json:"as_of,omitzero"`
+}
+
+// work is the part of a request that needs an engine. It may run again on another.
+type work func(ctx context.Context, engine storage.Engine) error
+
+// planInPlace is the size up to which planning costs less than a trip through the pool.
+const planInPlace = 16 << 10
+
+// ask takes a request from its text to its answer. prepare reads the keys that are particular to
+// the route, and returns the work.
+func (s *Service) ask(ctx context.Context, dataset string, body []byte, keys []string, prepare func(*question) (work, error)) (Stamp, error) {
+	var task work
+	q, err := s.open(ctx, dataset, body, keys, func(q *question) (err error) { task, err = prepare(q); return err })
+	if err != nil {
+		return Stamp{}, err
+	}
+	defer q.snapshot.Release()
+	engine, err := s.run(ctx, q, q.started, task)
+	return q.stamp(engine), err
+}
+
+// open reads a request, takes its snapshot, which the caller releases, and has plan read the rest.
+func (s *Service) open(ctx context.Context, dataset string, body []byte, keys []string, plan func(*question) error) (*question, error) {
+	q := &question{started: time.Now(), timeout: s.Timeout}
+	planning := func(ctx context.Context, step func() error) error {
+		if len(body) <= planInPlace {
+			return step()
+		}
+		return s.IndexPool.Do(ctx, step)
+	}
+	if err := planning(ctx, func() error { return q.read(body, keys) }); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithDeadline(ctx, q.started.Add(q.timeout))
+	defer cancel()
+	if err := q.acquire(ctx, s.Catalog, dataset); err != nil {
+		return nil, err
+	}
+	if err := planning(ctx, func() error { return plan(q) }); err != nil {
+		q.snapshot.Release()
+		return nil, err
+	}
+	q.body, q.parser = nil, nil // Only the plan need wait in a queue.
+	return q, nil
+}
+
+// openPlain is open for a request with no body.
+func (s *Service) openPlain(ctx context.Context, dataset string) (*question, error) {
+	return s.open(ctx, dataset, []byte("{}"), nil, func(*question) error { return nil })
+}
+
+// run does work within the question's timeout from a moment, and names the engine that answered.
+func (s *Service) run(ctx context.Context, q *question, from time.Time, task work) (engine string, err error) {
+	ctx, cancel := context.WithDeadline(ctx, from.Add(q.timeout))
+	defer cancel()
+	engine, err = engineIndex, catalog.ErrNoIndex
+	if q.mayUseIndex() {
+		err = s.onIndex(ctx, q.snapshot, task)
+	}
+	if errors.Is(err, catalog.ErrNoIndex) {
+		if q.engine == engineIndex {
+			return "", fault.New(fault.Conflict, "index_unavailable", `the index of version %d is not ready (its state is %s); leave "engine" out to let SQL answer`,
+				q.snapshot.Version, q.snapshot.IndexStatus().State)
+		}
+		engine, err = engineSQL, s.WarehousePool.Do(ctx, func() error { return task(ctx, q.snapshot.SQL()) })
+	}
+	if err != nil && ctx.Err() != nil {
+		err = ctx.Err() // A driver may put it in its own words.
+	}
+	return engine, err
+}
+
+// onIndex moves to the warehouse's pool only if a leaf turns out to need the warehouse.
+func (s *Service) onIndex(ctx context.Context, snapshot *catalog.Snapshot, task work) error {
+	on := func(ctx context.Context, workers *pool.Pool) error {
+		return workers.Do(ctx, func() error {
+			return snapshot.OnIndex(func(engine storage.Engine) error { return task(ctx, engine) })
+		})
+	}
+	if err := on(leafcache.CachedOnly(ctx), s.IndexPool); !errors.Is(err, leafcache.ErrNotCached) {
+		return err
+	}
+	return on(ctx, s.WarehousePool)
+}

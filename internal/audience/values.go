@@ -1,0 +1,72 @@
+package audience
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"lasso/internal/fault"
+	"lasso/query"
+	"lasso/storage"
+)
+
+// Values is a tag's values for type-ahead, the commonest first.
+type Values struct {
+	Values []ValueCount `json:"values"`
+	Stamp
+}
+
+// ValueCount is one value and the profiles that have it.
+type ValueCount struct {
+	Value any   `json:"value"`
+	Count int64 `json:"count"`
+}
+
+// searched is how many of a tag's commonest values are matched in any letter case. Rarer ones are
+// found by their exact text.
+const searched = 10_000
+
+// Values lists up to limit values of a tag that contain some text.
+func (s *Service) Values(ctx context.Context, dataset, name, text string, limit int) (answer Values, err error) {
+	q, err := s.openPlain(ctx, dataset)
+	if err != nil {
+		return answer, err
+	}
+	defer q.snapshot.Release()
+	tag, known := q.snapshot.Schema.Tags[name]
+	if !known {
+		return answer, fault.New(fault.Invalid, string(query.CodeUnknownTag), "unknown tag %s%s", query.Excerpt(name), query.Suggest(name, q.snapshot.Schema.Tags.Names()))
+	}
+	var rows []storage.DistributionRow
+	engine, err := s.run(ctx, q, q.started, func(ctx context.Context, engine storage.Engine) (err error) {
+		rows, err = search(ctx, engine, name, tag.Type, text, limit)
+		return err
+	})
+	answer = Values{Values: []ValueCount{}, Stamp: q.stamp(engine)}
+	for _, row := range cut(rows, limit) {
+		answer.Values = append(answer.Values, ValueCount{tag.Type.JSON(row.Value), row.Audience})
+	}
+	return answer, err
+}
+
+func search(ctx context.Context, engine storage.Engine, tag string, t query.Type, text string, limit int) ([]storage.DistributionRow, error) {
+	if text == "" {
+		all, err := valueCounts(ctx, engine, tag, query.ValueSet{All: true}, limit)
+		return all.Rows, err
+	}
+	common, err := valueCounts(ctx, engine, tag, query.ValueSet{All: true}, searched)
+	folded := strings.ToLower(text)
+	rows := slices.DeleteFunc(common.Rows, func(row storage.DistributionRow) bool {
+		return !strings.Contains(strings.ToLower(t.Format(row.Value)), folded)
+	})
+	if err != nil || len(rows) >= limit || common.Distinct <= searched || t != query.String {
+		return rows, err
+	}
+	rare, err := valueCounts(ctx, engine, tag, query.ValueSet{Substrings: []string{text}}, limit+len(rows))
+	return append(rows, slices.DeleteFunc(rare.Rows, func(row storage.DistributionRow) bool { return slices.Contains(rows, row) })...), err
+}
+
+// valueCounts counts some of a tag's values among everyone.
+func valueCounts(ctx context.Context, engine storage.Engine, tag string, values query.ValueSet, limit int) (storage.Distribution, error) {
+	return engine.Distribution(ctx, storage.DistributionRequest{Where: query.Const(true), Baseline: query.Const(true), Tag: tag, Values: values, Limit: limit})
+}

@@ -1,0 +1,243 @@
+// Package catalog knows what each dataset is at each moment. It hands out snapshots, publishes new
+// tables atomically, keeps the indexes built, and drops what nobody reads any more.
+package catalog
+
+import (
+	"encoding/json"
+	"fmt"
+	"iter"
+	"maps"
+	"reflect"
+	"slices"
+	"time"
+
+	"lasso/builder"
+	"lasso/internal/fault"
+	"lasso/internal/journal"
+	"lasso/query"
+	"lasso/storage"
+	"lasso/storage/state"
+)
+
+// format numbers the stored form of a Definition.
+const format = 1
+
+// Definition is a dataset's schema and the tables that hold it. The state store keeps it as JSON.
+// A snapshot's definition is shared: only the one that Publish hands out may be changed.
+type Definition struct {
+	Format int `json:"format"`
+	// Incarnation tells a dataset from an earlier one of the same name.
+	Incarnation string        `json:"incarnation"`
+	Schema      *query.Schema `json:"schema"`
+	// Declared is the part of the schema that a user gave, as against what imports inferred.
+	Declared *query.Schema `json:"declared"`
+
+	Profiles *Table            `json:"profiles"`
+	Events   map[string]*Table `json:"events"`
+	Links    map[string]*Table `json:"links"`
+
+	// Imported lists the tags that imports have filled since the last replace, which included.
+	Imported []string `json:"imported,omitempty"`
+	// Cut is that of the last load that replaced every profile.
+	Cut journal.Cut `json:"cut,omitzero"`
+	// The journal may have lost updates from before Horizon, and events from before EventHorizon.
+	Horizon      time.Time `json:"horizon,omitzero"`
+	EventHorizon time.Time `json:"event_horizon,omitzero"`
+	// Tidied is the version up to which the journal was last tidied, at TidiedAt.
+	Tidied   int64     `json:"tidied,omitempty"`
+	TidiedAt time.Time `json:"tidied_at,omitzero"`
+
+	Attachment *Attachment `json:"attachment,omitempty"`
+	Segments   Segments    `json:"segments,omitzero"`
+}
+
+// Attachment marks a dataset that reads someone else's tables.
+type Attachment struct {
+	Config      string    `json:"config"` // a digest of the config that it was made from
+	NoIndex     bool      `json:"no_index,omitempty"`
+	RefreshedAt time.Time `json:"refreshed_at"`
+}
+
+// Table is one generation of a dataset's profiles, of one event, or of one relation.
+type Table struct {
+	// Generation is unique. It names a managed table, and the index of any profile table.
+	Generation string           `json:"generation"`
+	Mapping    builder.Table    `json:"mapping"`
+	IDType     query.Type       `json:"id_type"`
+	Fields     query.Fields     `json:"fields"` // those that it has a column for
+	Rows       int64            `json:"rows"`
+	Filled     map[string]int64 `json:"filled,omitempty"`
+	// Folded is the version up to which the table holds the journal's changes.
+	Folded int64     `json:"folded"`
+	AsOf   time.Time `json:"as_of,omitzero"` // when its source was cut
+}
+
+// Slot names the place of a table in a dataset.
+type Slot struct {
+	Kind storage.Kind
+	Name string // of the event or the relation
+}
+
+// ProfileSlot is the place of the profiles.
+var ProfileSlot = Slot{Kind: storage.Profiles}
+
+// Fields returns the slot's tags or properties in a schema.
+func (s Slot) Fields(schema *query.Schema) query.Fields {
+	switch s.Kind {
+	case storage.Events:
+		return schema.Events[s.Name]
+	case storage.Links:
+		return schema.Relations[s.Name]
+	}
+	return schema.Tags
+}
+
+// AddFields adds or retypes the slot's fields in a schema that Clone made.
+func (s Slot) AddFields(schema *query.Schema, more query.Fields) {
+	fields := query.Fields{}
+	maps.Copy(fields, s.Fields(schema))
+	maps.Copy(fields, more)
+	switch s.Kind {
+	case storage.Events:
+		schema.Events[s.Name] = fields
+	case storage.Links:
+		schema.Relations[s.Name] = fields
+	default:
+		schema.Tags = fields
+	}
+}
+
+// Slots lists the tables that a schema calls for.
+func Slots(schema *query.Schema) []Slot {
+	slots := []Slot{ProfileSlot}
+	for _, name := range slices.Sorted(maps.Keys(schema.Events)) {
+		slots = append(slots, Slot{storage.Events, name})
+	}
+	for _, name := range slices.Sorted(maps.Keys(schema.Relations)) {
+		slots = append(slots, Slot{storage.Links, name})
+	}
+	return slots
+}
+
+func newDefinition() *Definition {
+	schema := &query.Schema{ID: query.IDSpec{Type: query.Integer}, TimeZone: "UTC"}
+	return &Definition{
+		Format: format, Incarnation: state.NewID(), Schema: schema.Clone(), Declared: new(query.Schema).Clone(),
+		Events: map[string]*Table{}, Links: map[string]*Table{},
+	}
+}
+
+func decodeDefinition(row state.Dataset) (*Definition, error) {
+	var d Definition
+	if err := json.Unmarshal(row.Definition, &d); err != nil {
+		return nil, fmt.Errorf("the definition of dataset %q is damaged: %w", row.Name, err)
+	}
+	if d.Format > format {
+		return nil, fmt.Errorf("dataset %q was written by a later release of Lasso (format %d)", row.Name, d.Format)
+	}
+	d.Schema, d.Declared = d.Schema.Clone(), d.Declared.Clone()
+	return &d, nil
+}
+
+// Table returns the table in a slot, or nil.
+func (d *Definition) Table(slot Slot) *Table {
+	switch slot.Kind {
+	case storage.Events:
+		return d.Events[slot.Name]
+	case storage.Links:
+		return d.Links[slot.Name]
+	}
+	return d.Profiles
+}
+
+// SetTables puts tables in their slots.
+func (d *Definition) SetTables(tables map[Slot]*Table) {
+	for slot, table := range tables {
+		switch slot.Kind {
+		case storage.Events:
+			d.Events[slot.Name] = table
+		case storage.Links:
+			d.Links[slot.Name] = table
+		default:
+			d.Profiles = table
+		}
+	}
+}
+
+// Tables yields every table with its slot.
+func (d *Definition) Tables() iter.Seq2[Slot, *Table] {
+	return func(yield func(Slot, *Table) bool) {
+		for _, slot := range Slots(d.Schema) {
+			if table := d.Table(slot); table != nil && !yield(slot, table) {
+				return
+			}
+		}
+	}
+}
+
+// HasRows reports whether any table holds a row.
+func (d *Definition) HasRows() bool {
+	for _, table := range d.Tables() {
+		if table.Rows > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// sameData reports whether the same overlay serves both definitions.
+func (d *Definition) sameData(other *Definition) bool {
+	parts := func(d *Definition) []any {
+		sticky := slices.DeleteFunc(d.Schema.Tags.Names(), func(tag string) bool { return d.Attachment == nil || !d.Sticky(tag) })
+		return []any{d.Incarnation, d.Schema, d.Profiles, d.Events, d.Links, d.Cut, sticky}
+	}
+	return reflect.DeepEqual(parts(d), parts(other))
+}
+
+// Source maps the dataset onto the warehouse.
+func (d *Definition) Source() builder.Source {
+	source := builder.Source{Schema: d.Schema, Profiles: d.Profiles.Mapping, Events: map[string]builder.Table{}, Links: map[string]builder.Table{}}
+	for name, table := range d.Events {
+		source.Events[name] = table.Mapping
+	}
+	for name, table := range d.Links {
+		source.Links[name] = table.Mapping
+	}
+	return source
+}
+
+// generations lists the managed tables.
+func (d *Definition) generations() (names []string) {
+	for _, table := range d.Tables() {
+		if table.Mapping.Managed {
+			names = append(names, table.Generation)
+		}
+	}
+	return names
+}
+
+var errChangedMeanwhile = fault.New(fault.Conflict, "dataset_changed", "the dataset was changed or deleted while this was running, so nothing was stored; try again")
+
+// check refuses a definition whose tables do not fit its schema, as two writers could leave it.
+func (d *Definition) check() error {
+	for _, slot := range Slots(d.Schema) {
+		table, fields := d.Table(slot), slot.Fields(d.Schema)
+		if table == nil || table.IDType != d.Schema.ID.Type {
+			return errChangedMeanwhile
+		}
+		if len(fields) > query.MaxTags {
+			return fault.New(fault.TooLarge, "too_large", "the dataset would have more than %d tags", query.MaxTags)
+		}
+		for name, tag := range table.Fields {
+			if fields[name] != tag {
+				return errChangedMeanwhile
+			}
+		}
+		for name, tag := range slot.Fields(d.Declared) {
+			if fields[name] != tag {
+				return errChangedMeanwhile
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,265 @@
+package catalog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"lasso/builder"
+	"lasso/query"
+	"lasso/storage"
+	"lasso/storage/index"
+	"lasso/storage/leafcache"
+)
+
+// IndexStatus is the state of a dataset's index.
+type IndexStatus struct {
+	State  string `json:"state"`
+	Bytes  int64  `json:"bytes,omitempty"`
+	Detail string `json:"detail,omitempty"` // why it is not ready
+}
+
+// The states of an index.
+const (
+	IndexBuilding = "building"
+	IndexReady    = "ready"
+	IndexOff      = "off"
+	IndexTooLarge = "too_large"
+)
+
+const (
+	indexSuffix = ".index"
+	// concurrentBuilds lets a small dataset's build pass a large one's.
+	concurrentBuilds = 2
+	longestPause     = time.Minute
+)
+
+// indexes keeps one index for each generation of profiles that is in use.
+type indexes struct {
+	catalog  *Catalog
+	builders chan struct{}
+
+	mu           sync.Mutex
+	byGeneration map[string]*indexState
+}
+
+type indexState struct {
+	dataset string
+	table   Table
+	version int64 // one at which the table was current
+	ready   atomic.Pointer[readyIndex]
+	waiting atomic.Pointer[IndexStatus] // while ready is nil
+	tried   chan struct{}               // closed when the first attempt has ended
+
+	ctx  context.Context
+	stop context.CancelFunc
+	// Guarded by indexes.mu. A build holds no reference, so that the last release can stop it.
+	references, builds int
+	opened             []*index.Index // a damaged one stays mapped, as queries may be inside it
+}
+
+type readyIndex struct {
+	index  *index.Index
+	leaves *leafcache.Cache
+}
+
+func newIndexes(c *Catalog) *indexes {
+	return &indexes{catalog: c, builders: make(chan struct{}, concurrentBuilds), byGeneration: map[string]*indexState{}}
+}
+
+func (s *indexState) status() IndexStatus {
+	if ready := s.ready.Load(); ready != nil {
+		return IndexStatus{State: IndexReady, Bytes: ready.index.Bytes()}
+	}
+	return *s.waiting.Load()
+}
+
+func (all *indexes) path(s *indexState) string {
+	return filepath.Join(all.catalog.options.IndexDir, s.table.Generation+indexSuffix)
+}
+
+// retain returns the index of a definition's profiles: from memory, from its file, or under way.
+func (all *indexes) retain(dataset string, d *Definition, version int64) *indexState {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if s := all.byGeneration[d.Profiles.Generation]; s != nil {
+		s.references++
+		return s
+	}
+	s := &indexState{dataset: dataset, table: *d.Profiles, version: version, references: 1, tried: make(chan struct{})}
+	s.ctx, s.stop = context.WithCancel(all.catalog.ctx)
+	s.waiting.Store(&IndexStatus{State: IndexBuilding})
+	all.byGeneration[s.table.Generation] = s
+	if all.catalog.options.IndexDir == "" || d.Attachment != nil && d.Attachment.NoIndex {
+		s.waiting.Store(&IndexStatus{State: IndexOff, Detail: "the configuration turns the index off"})
+		close(s.tried)
+		return s
+	}
+	opened, err := index.Open(all.path(s), s.table.Generation)
+	if err == nil && opened.Bytes() <= all.budget(dataset) {
+		s.adopt(opened)
+		close(s.tried)
+		return s
+	}
+	if err == nil {
+		s.opened = append(s.opened, opened) // The budget has shrunk. The build will say so.
+	} else if !errors.Is(err, os.ErrNotExist) {
+		slog.Warn("rebuilding an index that cannot be trusted", "dataset", dataset, "error", err)
+	}
+	all.start(s, sync.OnceFunc(func() { close(s.tried) }))
+	return s
+}
+
+func (s *indexState) adopt(x *index.Index) {
+	s.opened = append(s.opened, x)
+	s.ready.Store(&readyIndex{x, leafcache.New(x)})
+}
+
+// budget is what the other datasets' indexes leave. A dataset's old index is about to go.
+func (all *indexes) budget(dataset string) int64 {
+	left := all.catalog.options.IndexBudget
+	for _, s := range all.byGeneration {
+		if s.dataset != dataset {
+			left -= s.status().Bytes
+		}
+	}
+	return max(left, 1)
+}
+
+func (all *indexes) rebuild(s *indexState, damaged *readyIndex, cause error) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if s.ready.Load() == damaged {
+		slog.Warn("rebuilding a damaged index", "dataset", s.dataset, "error", cause)
+		all.start(s, func() {})
+	}
+}
+
+// start builds in the background until it succeeds. The caller holds the mutex.
+func (all *indexes) start(s *indexState, tried func()) {
+	s.waiting.Store(&IndexStatus{State: IndexBuilding})
+	s.ready.Store(nil)
+	s.builds++
+	all.catalog.background.Go(func() {
+		defer tried()
+		built := all.buildWithRetries(s, tried)
+		all.mu.Lock()
+		defer all.mu.Unlock()
+		if s.builds--; built != nil {
+			s.adopt(built)
+		}
+		all.discardIfUnused(s)
+	})
+}
+
+func (all *indexes) buildWithRetries(s *indexState, failed func()) *index.Index {
+	for pause := time.Second; ; pause = min(2*pause, longestPause) {
+		built, err := all.build(s)
+		switch {
+		case err == nil:
+			return built
+		case s.ctx.Err() != nil:
+			return nil
+		case errors.Is(err, index.ErrTooLarge):
+			s.waiting.Store(&IndexStatus{State: IndexTooLarge, Detail: fmt.Sprintf("%v; SQL answers instead (see --index-budget)", err)})
+			return nil
+		}
+		slog.Warn("building an index failed; SQL answers until it is tried again", "dataset", s.dataset, "error", err)
+		s.waiting.Store(&IndexStatus{State: IndexBuilding, Detail: "the last attempt failed: " + err.Error()})
+		failed()
+		select {
+		case <-time.After(pause):
+		case <-s.ctx.Done():
+			return nil
+		}
+	}
+}
+
+func (all *indexes) build(s *indexState) (*index.Index, error) {
+	select {
+	case all.builders <- struct{}{}:
+		defer func() { <-all.builders }()
+	case <-s.ctx.Done():
+		return nil, s.ctx.Err()
+	}
+	c := all.catalog
+	reader := c.warehouse.Reader(s.table.Source())
+	rows := storage.Stream(func(yield func(*storage.Batch) error) error { return reader.Scan(s.ctx, yield) })
+	if !s.table.Mapping.Managed { // Its owner may not have cleaned it, but our own files must be.
+		erased, err := c.Erased(s.ctx, c.store.Queries, s.dataset, s.version)
+		if err != nil {
+			return nil, err
+		}
+		rows = rows.Without(erased.Has)
+	}
+	all.mu.Lock()
+	spec := index.Spec{IDType: s.table.IDType, Fields: s.table.Fields, Rows: s.table.Rows, Stamp: s.table.Generation, Budget: all.budget(s.dataset)}
+	all.mu.Unlock()
+	return index.Build(s.ctx, all.path(s), spec, rows)
+}
+
+// Source maps a profile table on its own.
+func (t *Table) Source() builder.Source {
+	return builder.Source{Schema: &query.Schema{ID: query.IDSpec{Type: t.IDType}, Tags: t.Fields}, Profiles: t.Mapping}
+}
+
+func (all *indexes) release(s *indexState) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if s.references--; s.references == 0 {
+		s.stop()
+		delete(all.byGeneration, s.table.Generation)
+		all.discardIfUnused(s)
+	}
+}
+
+func (all *indexes) discardIfUnused(s *indexState) {
+	if s.references > 0 || s.builds > 0 || all.catalog.options.IndexDir == "" {
+		return
+	}
+	if err := errors.Join(s.close(), os.RemoveAll(all.path(s))); err != nil {
+		slog.Warn("removing an old index failed", "dataset", s.dataset, "error", err)
+	}
+}
+
+func (s *indexState) close() (err error) {
+	for _, x := range s.opened {
+		err = errors.Join(err, x.Close())
+	}
+	s.opened = nil
+	return err
+}
+
+// removeStrays removes the files that an earlier life of this instance left behind.
+func (all *indexes) removeStrays() error {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	files, err := os.ReadDir(all.catalog.options.IndexDir)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil
+	}
+	for _, file := range files {
+		generation, temporary, _ := strings.Cut(file.Name(), indexSuffix)
+		if s := all.byGeneration[generation]; s == nil || temporary != "" && s.builds == 0 {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(all.catalog.options.IndexDir, file.Name())))
+		}
+	}
+	return err
+}
+
+// close unmaps every index and keeps its file.
+func (all *indexes) close() (err error) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	for _, s := range all.byGeneration {
+		err = errors.Join(err, s.close())
+	}
+	return err
+}

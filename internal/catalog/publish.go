@@ -1,0 +1,109 @@
+package catalog
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"lasso/internal/fault"
+	"lasso/internal/journal"
+	"lasso/query"
+	"lasso/storage/state"
+)
+
+// Change is a dataset inside the transaction that publishes a draft. It may be later than the
+// draft's base, by live changes and by declared tags.
+type Change struct {
+	*Definition
+	Tx  state.Queries
+	Row *state.Dataset
+}
+
+// NextVersion marks the change as one of data, and returns the version that it gets.
+func (c Change) NextVersion() int64 {
+	c.Row.Version++
+	c.Row.UpdatedAt = Later(c.Row.UpdatedAt)
+	return c.Row.Version
+}
+
+// Later returns the time, or just after an earlier one if this instance's clock is behind it.
+func Later(earlier time.Time) time.Time {
+	if now := time.Now().UTC(); now.After(earlier) {
+		return now
+	}
+	return earlier.Add(time.Nanosecond)
+}
+
+// Publish makes the draft the dataset's next revision in one transaction. edit may run more than once.
+func (d *Draft) Publish(ctx context.Context, edit func(context.Context, Change) error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	ctx = context.WithoutCancel(ctx) // From here on, a cancel would only hide the outcome.
+	var row state.Dataset
+	err := d.catalog.store.Update(ctx, func(tx state.Queries) (err error) {
+		if row, err = tx.LockDataset(ctx, d.Name, -1); err != nil {
+			return err
+		}
+		return d.commit(ctx, Change{Tx: tx, Row: &row}, edit)
+	})
+	if err == nil && d.catalog.SyncDataset(ctx, d.Name) != nil {
+		d.catalog.Written(d.Name, row.Version) // The next query then loads the revision, or fails.
+	}
+	return err
+}
+
+func (d *Draft) commit(ctx context.Context, change Change, edit func(context.Context, Change) error) (err error) {
+	if change.Definition = newDefinition(); change.Row.Exists {
+		if change.Definition, err = decodeDefinition(*change.Row); err != nil {
+			return err
+		}
+	}
+	if change.Row.Exists != (d.Base != nil) || change.Row.Exists && change.Incarnation != d.Incarnation {
+		return errChangedMeanwhile
+	}
+	for _, resource := range d.held {
+		if err := change.Tx.RenewLease(ctx, d.catalog.leases.of(resource), time.Now().Add(LeaseLength)); errors.Is(err, state.ErrNotFound) {
+			return fault.New(fault.Conflict, "lease_lost", "the server stalled for so long that its lease ran out, so nothing was stored; try again")
+		} else if err != nil {
+			return err
+		}
+	}
+	before := change.Schema.Clone()
+	if err := edit(ctx, change); err != nil {
+		return err
+	}
+	if err := errors.Join(change.check(), change.checkJournal(ctx, before)); err != nil {
+		return err
+	}
+	text, err := json.Marshal(change.Definition)
+	if err != nil {
+		return err
+	}
+	return errors.Join(change.Tx.SaveDefinition(ctx, d.Name, text), change.Tx.SaveCounters(ctx, *change.Row))
+}
+
+// checkJournal refuses a schema that could not read the live changes stored under the one before.
+func (c Change) checkJournal(ctx context.Context, before *query.Schema) error {
+	narrowed := before.ID != c.Schema.ID
+	for _, slot := range Slots(before) {
+		fields := slot.Fields(c.Schema)
+		narrowed = narrowed || fields == nil
+		for name, tag := range slot.Fields(before) {
+			narrowed = narrowed || fields[name] != tag
+		}
+	}
+	if !narrowed {
+		return nil
+	}
+	err := journal.Replay(ctx, c.Tx, c.Row.Name, c.Schema, 0, c.Row.Version, func(*journal.Batch) error { return nil })
+	return schemaConflict(err)
+}
+
+func schemaConflict(err error) error {
+	if misfit, ok := errors.AsType[*journal.MisfitError](err); ok {
+		return fault.New(fault.Conflict, "schema_conflict", "the new schema cannot hold %v; keep that tag and its type", misfit)
+	}
+	return err
+}

@@ -1,0 +1,119 @@
+package catalog
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"lasso/builder"
+	"lasso/query"
+	"lasso/storage"
+	"lasso/storage/index"
+	"lasso/storage/overlay"
+)
+
+// Snapshot is one version of a dataset. It stays readable, whatever is published, until Release.
+type Snapshot struct {
+	*Definition
+	Name      string
+	Version   int64
+	UpdatedAt time.Time
+	// Backlog is the number of live changes that the warehouse does not hold yet.
+	Backlog int64
+
+	revision *revision
+	head     *head
+}
+
+// Acquire returns a snapshot that holds every write that this instance has made or heard of.
+func (c *Catalog) Acquire(ctx context.Context, name string) (*Snapshot, error) {
+	for {
+		r, err := c.find(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		h, err := r.await(ctx)
+		if err == nil {
+			return &Snapshot{r.definition, name, h.row.Version, h.row.UpdatedAt, h.row.Backlog, r, h}, nil
+		}
+		if r.release(); errors.Is(err, errStale) {
+			err = c.SyncDataset(ctx, name)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+}
+
+// AcquireLatest is Acquire with every write of every instance so far.
+func (c *Catalog) AcquireLatest(ctx context.Context, name string) (*Snapshot, error) {
+	if err := CheckName(name); err != nil {
+		return nil, err
+	}
+	if err := c.SyncDataset(ctx, name); err != nil {
+		return nil, err
+	}
+	return c.Acquire(ctx, name)
+}
+
+// Release ends the use of the snapshot and of its engines.
+func (s *Snapshot) Release() { s.revision.release() }
+
+// Source maps the snapshot's tables onto the warehouse.
+func (s *Snapshot) Source() builder.Source { return s.revision.source }
+
+// Overlay holds the live changes that the tables lack.
+func (s *Snapshot) Overlay() *overlay.Overlay { return s.head.overlay }
+
+// SQL returns the engine that asks the warehouse.
+func (s *Snapshot) SQL() storage.Engine {
+	return s.head.overlay.Engine(overlay.Base{Reader: s.revision.reader})
+}
+
+// IndexStatus says whether the index can answer.
+func (s *Snapshot) IndexStatus() IndexStatus { return s.revision.index.status() }
+
+// ErrNoIndex says that the index is not ready; IndexStatus tells why.
+var ErrNoIndex = errors.New("the index is not ready")
+
+// OnIndex calls use with the engine of the index, or returns ErrNoIndex. It returns that too if the
+// index turns out to be damaged, which starts its rebuilding.
+func (s *Snapshot) OnIndex(use func(storage.Engine) error) error {
+	return s.revision.onIndex(func(base overlay.Base) error { return use(s.head.overlay.Engine(base)) })
+}
+
+// OnAny calls use with the engine of the index if it can answer, and otherwise with that of SQL.
+func (s *Snapshot) OnAny(use func(storage.Engine) error) error {
+	return s.revision.withBase(func(base overlay.Base) error { return use(s.head.overlay.Engine(base)) })
+}
+
+func (r *revision) onIndex(use func(overlay.Base) error) error {
+	ready := r.index.ready.Load()
+	if ready == nil {
+		return ErrNoIndex
+	}
+	leaves := ready.leaves.Over(r.reader, r.source)
+	err := use(overlay.Base{Reader: leaves, Index: ready.index, Resolve: leaves.Resolve})
+	if errors.Is(err, index.ErrDamaged) {
+		r.catalog.indexes.rebuild(r.index, ready, err)
+		return ErrNoIndex
+	}
+	return err
+}
+
+func (r *revision) withBase(use func(overlay.Base) error) error {
+	if err := r.onIndex(use); !errors.Is(err, ErrNoIndex) {
+		return err
+	}
+	return use(overlay.Base{Reader: r.reader})
+}
+
+// ErasedSince lists the people erased above a version, as far as some table may still hold them.
+func (s *Snapshot) ErasedSince(version int64) (ids query.IDs) {
+	for _, batch := range s.head.erasures {
+		if batch.Version > version {
+			ids = append(ids, batch.Erased...)
+		}
+	}
+	return query.SortIDs(ids)
+}

@@ -1,0 +1,102 @@
+// Package imports loads an uploaded file into a dataset, all or nothing.
+package imports
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"io"
+	"net/url"
+	"os"
+	"path/filepath"
+
+	"lasso/internal/catalog"
+	"lasso/internal/fault"
+	"lasso/internal/ingest"
+	"lasso/internal/jobs"
+	"lasso/internal/journal"
+)
+
+// Service starts imports.
+type Service struct {
+	catalog *catalog.Catalog
+	jobs    *jobs.Runner
+	scratch string
+}
+
+// New returns a service that keeps uploads in a scratch folder, which it empties first.
+func New(datasets *catalog.Catalog, runner *jobs.Runner, scratch string) (*Service, error) {
+	return &Service{datasets, runner, scratch}, errors.Join(os.RemoveAll(scratch), os.MkdirAll(scratch, 0o700))
+}
+
+// Upload is a file on its way in.
+type Upload struct {
+	Dataset        string
+	Options        url.Values
+	Gzip           bool
+	IdempotencyKey string
+	Body           io.Reader
+}
+
+// Start receives the whole file, then queues the job that imports it. What it can refuse without
+// the file, it refuses first.
+func (s *Service) Start(ctx context.Context, upload Upload) (jobs.Job, error) {
+	options, err := ingest.ParseOptions(upload.Options)
+	if err != nil {
+		return jobs.Job{}, err
+	}
+	options.Gzip = upload.Gzip
+	if err := s.precheck(ctx, upload, options); err != nil {
+		return jobs.Job{}, err
+	}
+	folder, err := os.MkdirTemp(s.scratch, "upload-")
+	if err != nil {
+		return jobs.Job{}, err
+	}
+	discard := func() { _ = os.RemoveAll(folder) } // The next start empties the folder in any case.
+	job := &job{catalog: s.catalog, dataset: upload.Dataset, options: options, path: filepath.Join(folder, "file")}
+	var started jobs.Job
+	if job.once, err = receive(upload, job.path); err == nil {
+		started, err = s.jobs.Start(ctx, upload.Dataset, "import", job.run, discard)
+	}
+	if err != nil {
+		discard()
+	}
+	return started, err
+}
+
+func (s *Service) precheck(ctx context.Context, upload Upload, options ingest.Options) error {
+	if err := catalog.CheckName(upload.Dataset); err != nil {
+		return err
+	}
+	// A repeated request must get its first answer, though the dataset now has data.
+	if _, err := s.catalog.WriterFor(upload.Dataset); err != nil || options.DryRun || upload.IdempotencyKey != "" {
+		return err
+	}
+	snapshot, err := s.catalog.Acquire(ctx, upload.Dataset)
+	if fault.Is(err, fault.NotFound) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer snapshot.Release()
+	return checkMode(snapshot, options)
+}
+
+func receive(upload Upload, path string) (once journal.Once, err error) {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return once, err
+	}
+	defer func() { err = errors.Join(err, file.Close()) }()
+	digest, to := sha256.New(), io.Writer(file)
+	if upload.IdempotencyKey != "" {
+		to = io.MultiWriter(file, digest)
+	}
+	const bufferBytes = 1 << 20
+	_, err = io.CopyBuffer(struct{ io.Writer }{to}, upload.Body, make([]byte, bufferBytes)) // Bare, a File would use its own small buffer.
+	return journal.NewOnce(upload.Dataset, upload.IdempotencyKey, func() [sha256.Size]byte {
+		return sha256.Sum256(digest.Sum([]byte(upload.Options.Encode())))
+	}), err
+}

@@ -1,0 +1,204 @@
+package imports
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"time"
+
+	"lasso/internal/catalog"
+	"lasso/internal/fault"
+	"lasso/internal/ingest"
+	"lasso/internal/jobs"
+	"lasso/internal/journal"
+	"lasso/query"
+	"lasso/storage"
+)
+
+// Result is the result of an import's job.
+type Result struct {
+	Version  int64 `json:"version"`
+	Profiles int64 `json:"profiles"` // in the dataset's table afterwards
+	ingest.Report
+	// MergedRows counts the rows that went into a profile that an earlier row had begun.
+	MergedRows int64 `json:"merged_rows"`
+	// Erased counts the rows left out because they are about people who were erased.
+	Erased int64 `json:"erased"`
+	// Orphans counts the table's events or links that name an id with no profile. They are kept.
+	Orphans *int64 `json:"orphans,omitempty"`
+}
+
+// job is one import, from its file on disk to its publication.
+type job struct {
+	catalog *catalog.Catalog
+	dataset string
+	options ingest.Options
+	path    string
+	once    journal.Once
+
+	draft  *catalog.Draft
+	file   *ingest.File
+	schema *query.Schema // the dataset's, with the file's fields
+	filled []string      // the tags for which the file has a value
+	result Result
+}
+
+func slotOf(options ingest.Options) catalog.Slot {
+	return catalog.Slot{Kind: options.Kind(), Name: options.Event + options.Relation}
+}
+
+func (j *job) slot() catalog.Slot { return slotOf(j.options) }
+
+// adds reports whether the file joins the slot's rows rather than replaces them.
+func (j *job) adds() bool { return j.options.Mode == ingest.Merge || j.options.Mode == ingest.Append }
+
+// indexGrace lets a small dataset answer from its index the moment that it appears.
+const indexGrace = 200 * time.Millisecond
+
+func (j *job) run(ctx context.Context, run *jobs.Run) (_ any, err error) {
+	started := time.Now().UTC()
+	if j.options.DryRun {
+		return j.preview(ctx)
+	}
+	if j.draft, err = j.catalog.Begin(ctx, j.dataset); err != nil {
+		return nil, err
+	}
+	defer j.draft.Close()
+	if repeated, err := j.once.Recall(ctx, j.catalog.Store().Queries, &j.result); repeated || err != nil {
+		return j.result, err
+	}
+	if err := j.check(ctx); err != nil {
+		return nil, err
+	}
+	const readingShare = 0.9
+	if j.file, err = ingest.Open(ctx, j.path, j.options, j.known(), func(read float64) { run.Progress(read * readingShare) }); err != nil {
+		return nil, err
+	}
+	defer j.file.Close()
+	j.schema = j.draft.Schema.Clone()
+	j.schema.ID.Type = j.file.IDType
+	j.slot().AddFields(j.schema, j.file.Fields)
+
+	table, err := j.write(ctx)
+	if err != nil {
+		return nil, j.located(ctx, err)
+	}
+	if table.AsOf = j.options.AsOf; table.AsOf.IsZero() {
+		table.AsOf = started
+	}
+	return &j.result, j.publish(ctx, run, table)
+}
+
+func (j *job) preview(ctx context.Context) (_ any, err error) {
+	if j.draft, err = j.catalog.Peek(ctx, j.dataset); err != nil {
+		return nil, err
+	}
+	defer j.draft.Close()
+	return ingest.Preview(ctx, j.path, j.options, j.known())
+}
+
+// known tells the reader which types are settled. A tag that was inferred from no value is not.
+func (j *job) known() ingest.Known {
+	known := ingest.Known{Fields: query.Fields{}, Declared: map[string]bool{}, Zone: j.draft.Schema.Zone()}
+	if j.draft.IDTypeSettled() {
+		known.IDType = j.draft.Schema.ID.Type
+	}
+	table, declared := j.draft.Table(j.slot()), j.slot().Fields(j.draft.Declared)
+	for name, tag := range j.slot().Fields(j.draft.Schema) {
+		_, known.Declared[name] = declared[name]
+		if known.Declared[name] || tag.Type != query.String || table.Filled[name] > 0 || j.draft.Base.Backlog > 0 || j.options.Mode == ingest.Append {
+			known.Fields[name] = tag
+		}
+	}
+	return known
+}
+
+// rows streams the file without erased people, and counts what it leaves out.
+func (j *job) rows(ctx context.Context) (storage.Stream, error) {
+	erased, err := j.draft.Erased(ctx)
+	if err != nil || erased.Len() == 0 {
+		return j.file.Stream(ctx), err
+	}
+	return j.file.Stream(ctx).Without(func(id query.ID) bool {
+		unwanted := erased.Has(id)
+		if unwanted {
+			j.result.Erased++
+		}
+		return unwanted
+	}), nil
+}
+
+func (j *job) write(ctx context.Context) (*catalog.Table, error) {
+	rows, err := j.rows(ctx)
+	if err != nil {
+		return nil, err
+	}
+	spec := storage.TableSpec{Kind: j.slot().Kind, IDType: j.file.IDType, Fields: j.file.Fields, Repeats: j.file.Repeats}
+	if spec.Kind == storage.Profiles {
+		return j.writeProfiles(ctx, spec, rows)
+	}
+	return j.writeActivity(ctx, spec, rows)
+}
+
+// startingFrom returns the table that the file adds to, or nil if that holds nothing.
+func (j *job) startingFrom(stored *catalog.Table) (*catalog.Table, error) {
+	if stored.Rows == 0 {
+		return nil, nil
+	}
+	base := *stored
+	base.Fields, base.Mapping.Columns = maps.Clone(stored.Fields), maps.Clone(stored.Mapping.Columns)
+	for name, tag := range j.file.Fields {
+		switch old, has := stored.Fields[name]; {
+		case !has, old == tag, old.Type == query.Integer && tag == query.Tag{Type: query.Number, Multi: old.Multi}:
+		case stored.Filled[name] == 0 && j.slot() == catalog.ProfileSlot:
+			delete(base.Fields, name)
+			delete(base.Mapping.Columns, name)
+		default:
+			return nil, fault.New(fault.Conflict, "schema_conflict", "%s is stored as %s but the file has it as %s; only mode=replace can change a type", query.Excerpt(name), old, tag)
+		}
+	}
+	return &base, nil
+}
+
+// located adds the lines of a repeated id.
+func (j *job) located(ctx context.Context, err error) error {
+	repeated, ok := errors.AsType[*storage.RepeatedIDError](err)
+	if !ok {
+		return err
+	}
+	refusal := &fault.Fault{Kind: fault.Invalid, Code: ingest.CodeRepeatedID, Detail: repeated.Error()}
+	if lines := j.file.Locate(ctx, repeated.ID); len(lines) > 1 {
+		refusal.Line = lines[1]
+		refusal.Detail += fmt.Sprintf(", on lines %d and %d", lines[0], lines[1])
+	}
+	refusal.Detail += "; remove one, or give duplicates=last to keep each id's last row"
+	return refusal
+}
+
+func (j *job) publish(ctx context.Context, run *jobs.Run, table *catalog.Table) error {
+	tables := map[catalog.Slot]*catalog.Table{j.slot(): table}
+	if err := j.draft.EmptyTables(ctx, j.schema, tables); err != nil {
+		return err
+	}
+	profiles := tables[catalog.ProfileSlot]
+	if profiles == nil {
+		profiles = j.draft.Profiles
+	}
+	j.result.Report, j.result.Profiles = j.file.Report(), profiles.Rows
+	if err := j.countOrphans(ctx, table, profiles); err != nil {
+		return err
+	}
+	grace, cancel := context.WithTimeout(ctx, indexGrace)
+	defer cancel()
+	j.draft.Index(grace, profiles, nil)
+	return j.draft.Publish(ctx, func(ctx context.Context, change catalog.Change) error {
+		change.Schema.ID = j.schema.ID
+		j.slot().AddFields(change.Schema, j.file.Fields)
+		if change.SetTables(tables); j.slot() == catalog.ProfileSlot {
+			j.noteProfiles(change.Definition)
+		}
+		j.result.Version = change.NextVersion()
+		return errors.Join(j.once.Remember(ctx, change.Tx, j.result), run.Succeed(ctx, change.Tx, j.result))
+	})
+}

@@ -1,0 +1,233 @@
+package jobs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"lasso/internal/fault"
+	"lasso/internal/pool"
+	"lasso/query"
+	"lasso/storage/state"
+)
+
+const (
+	leaseLength = 30 * time.Second
+	retention   = 30 * 24 * time.Hour
+	listed      = 200
+	pollPeriod  = 100 * time.Millisecond
+)
+
+var errInterrupted = fault.New(fault.Unavailable, "interrupted", "the server stopped before the job finished, so it changed nothing; submit it again")
+
+// Runner starts jobs and reports on those of every instance.
+type Runner struct {
+	store  *state.Store
+	holder string
+	pool   *pool.Pool
+
+	ctx     context.Context
+	stop    context.CancelCauseFunc
+	working sync.WaitGroup
+	mu      sync.Mutex
+	runs    map[string]*Run // until their outcome is stored
+}
+
+// NewRunner returns a runner for one instance, and fails the jobs that its last life left behind.
+func NewRunner(ctx context.Context, store *state.Store, holder string, workers *pool.Pool) (*Runner, error) {
+	r := &Runner{store: store, holder: holder, pool: workers, runs: map[string]*Run{}}
+	r.ctx, r.stop = context.WithCancelCause(context.WithoutCancel(ctx))
+	return r, r.failAbandoned(ctx, holder)
+}
+
+func (r *Runner) failAbandoned(ctx context.Context, holder string) error {
+	return r.store.Update(ctx, func(tx state.Queries) error {
+		now := time.Now()
+		return errors.Join(tx.FailAbandonedJobs(ctx, holder, now, encode(fault.Of(errInterrupted))), tx.ForgetJobs(ctx, now.Add(-retention)))
+	})
+}
+
+// Start queues a task. The job outlives the context. If there is no error, cleanUp (which may be
+// nil) runs when the job ends, even if it never started.
+func (r *Runner) Start(ctx context.Context, dataset, kind string, task Task, cleanUp func()) (Job, error) {
+	ticket, err := r.pool.Admit()
+	if err != nil {
+		return Job{}, err
+	}
+	now := time.Now().UTC()
+	id := fmt.Sprintf("%014x%s", now.UnixMicro(), state.NewID()[:12])
+	run := &Run{row: state.Job{ID: id, Dataset: dataset, Kind: kind, State: state.Queued, Holder: r.holder, CreatedAt: now, UpdatedAt: now}, done: make(chan struct{})}
+	if err := r.store.Update(ctx, func(tx state.Queries) error { return tx.InsertJob(ctx, run.row, now.Add(leaseLength)) }); err != nil {
+		ticket.Release()
+		return Job{}, err
+	}
+	jobCtx, cancel := context.WithCancelCause(r.ctx)
+	run.cancel = cancel
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.runs[id] = run
+	r.working.Go(func() {
+		defer close(run.done)
+		defer cancel(nil)
+		result, err := execute(jobCtx, ticket, run, task)
+		if cleanUp != nil {
+			cleanUp()
+		}
+		r.finish(run, result, err)
+	})
+	return view(run.row)
+}
+
+func execute(ctx context.Context, ticket pool.Ticket, run *Run, task Task) (result any, err error) {
+	defer ticket.Release()
+	err = ticket.Do(ctx, func() (err error) {
+		run.started.Store(true)
+		result, err = task(ctx, run)
+		return err
+	})
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return result, err
+}
+
+func (r *Runner) finish(run *Run, result any, err error) {
+	if fault.Is(err, fault.Internal) {
+		slog.Error("job failed", "job", run.ID(), "kind", run.row.Kind, "dataset", run.row.Dataset, "error", err)
+	}
+	outcome := run.ended(result, err)
+	run.outcome.Store(&outcome)
+	if err := r.save(context.WithoutCancel(r.ctx), run); err != nil {
+		slog.Warn("a job's outcome is not stored yet", "job", run.ID(), "error", err) // Tend tries again.
+	}
+}
+
+// save stores a job as it stands, renews its lease, and stops it if it was cancelled or lost.
+func (r *Runner) save(ctx context.Context, run *Run) error {
+	row := run.current()
+	err := r.store.Update(ctx, func(tx state.Queries) error {
+		if err := tx.SaveJob(ctx, row, time.Now().Add(leaseLength)); err != nil && !errors.Is(err, state.ErrNotFound) {
+			return err
+		}
+		switch stored, err := tx.Job(ctx, row.ID); {
+		case err != nil:
+			return err
+		case stored.State == state.Failed:
+			run.cancel(errLost)
+		case stored.Cancelling && !stored.State.Final():
+			run.cancel(context.Canceled)
+		}
+		return nil
+	})
+	if err == nil && row.State.Final() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		delete(r.runs, row.ID)
+	}
+	return err
+}
+
+// Heartbeat stores the progress of this instance's jobs. Call it about once a second.
+func (r *Runner) Heartbeat(ctx context.Context) error {
+	r.mu.Lock()
+	runs := slices.Collect(maps.Values(r.runs))
+	r.mu.Unlock()
+	for _, run := range runs {
+		if err := r.save(ctx, run); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Tend ends the jobs of instances that died, and forgets old jobs.
+func (r *Runner) Tend(ctx context.Context) error {
+	if err := r.Heartbeat(ctx); err != nil { // First, as an outage may have let our own leases run out.
+		return err
+	}
+	return r.failAbandoned(ctx, "")
+}
+
+func (r *Runner) local(id string) *Run {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.runs[id]
+}
+
+// fresh shows a job of this instance as it is now, not as it was at the last heartbeat.
+func (r *Runner) fresh(row state.Job) (Job, error) {
+	if run := r.local(row.ID); run != nil && !row.State.Final() {
+		row = run.current()
+	}
+	return view(row)
+}
+
+// Get returns one job.
+func (r *Runner) Get(ctx context.Context, id string) (Job, error) {
+	row, err := r.store.Job(ctx, id)
+	if errors.Is(err, state.ErrNotFound) {
+		err = fault.New(fault.NotFound, "unknown_job", "there is no job %s", query.Excerpt(id))
+	}
+	if err != nil {
+		return Job{}, err
+	}
+	return r.fresh(row)
+}
+
+// List returns the newest jobs.
+func (r *Runner) List(ctx context.Context) ([]Job, error) {
+	rows, err := r.store.Jobs(ctx, listed)
+	all := make([]Job, len(rows))
+	for i, row := range rows {
+		if all[i], err = r.fresh(row); err != nil {
+			break
+		}
+	}
+	return all, err
+}
+
+// Wait returns a job once it has ended.
+func (r *Runner) Wait(ctx context.Context, id string) (Job, error) {
+	for {
+		var ended <-chan struct{}
+		var poll <-chan time.Time
+		if run := r.local(id); run != nil {
+			ended = run.done
+		} else if job, err := r.Get(ctx, id); err != nil || job.State.Final() {
+			return job, err
+		} else {
+			poll = time.After(pollPeriod)
+		}
+		select {
+		case <-ended:
+			return r.Get(ctx, id)
+		case <-poll:
+		case <-ctx.Done():
+			return Job{}, ctx.Err()
+		}
+	}
+}
+
+// Cancel stops a job and returns it as it ended: one that had already published still succeeds.
+func (r *Runner) Cancel(ctx context.Context, id string) (Job, error) {
+	if job, err := r.Get(ctx, id); err != nil || job.State.Final() {
+		return job, err
+	}
+	if run := r.local(id); run != nil {
+		run.cancel(context.Canceled)
+	} else if err := r.store.Update(ctx, func(tx state.Queries) error { return tx.AskToCancelJob(ctx, id) }); err != nil {
+		return Job{}, err
+	}
+	return r.Wait(ctx, id)
+}
+
+// Close interrupts every job of this instance and waits for them.
+func (r *Runner) Close() {
+	r.stop(errInterrupted)
+	r.working.Wait()
+}

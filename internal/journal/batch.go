@@ -1,0 +1,159 @@
+// Package journal is the log of live changes: the form of its entries, which of them still count
+// after an import, and how the log is kept short.
+package journal
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"lasso/query"
+	"lasso/storage/overlay"
+	"lasso/storage/state"
+)
+
+// Kind is what a batch holds. It is also the key of the batch's list in a request.
+type Kind string
+
+// The kinds of batch.
+const (
+	Updates  Kind = "updates"
+	Events   Kind = "events"
+	Erasures Kind = "ids"
+)
+
+// Batch is one request's changes.
+type Batch struct {
+	Version int64
+	At      time.Time // when it was acknowledged
+	Kind    Kind
+	Patches []overlay.Patch
+	Events  []overlay.Event
+	Erased  query.IDs
+}
+
+// Len is the number of changes.
+func (b *Batch) Len() int { return len(b.Patches) + len(b.Events) + len(b.Erased) }
+
+// Drop removes the changes to unwanted ids.
+func (b *Batch) Drop(unwanted func(query.ID) bool) {
+	b.keepPatches(func(patch *overlay.Patch) bool { return !unwanted(patch.ID) })
+	b.keepEvents(func(event overlay.Event) bool { return !unwanted(event.ID) })
+}
+
+// Encode gives the batch's stored form, or nil if it is empty. That form is the request's own list,
+// with every value in its canonical spelling, so one parser reads both.
+func (b *Batch) Encode(schema *query.Schema) []byte {
+	if b.Len() == 0 {
+		return nil
+	}
+	text := []byte{'['}
+	for _, patch := range b.Patches {
+		text = append(appendPatch(text, schema, patch), ',')
+	}
+	for _, event := range b.Events {
+		text = quote(append(quote(append(text, `{"id":`...), event.ID.String()), `,"name":`...), event.Name)
+		text = quote(append(text, `,"time":`...), query.Timestamp.Format(query.Value{Key: event.Time}))
+		text = append(appendRow(append(text, `,"properties":`...), schema.Events[event.Name], event.Properties), "},"...)
+	}
+	for _, id := range b.Erased {
+		text = append(quote(text, id.String()), ',')
+	}
+	return closed(text, ']')
+}
+
+func appendPatch(text []byte, schema *query.Schema, patch overlay.Patch) []byte {
+	text = quote(append(text, `{"id":`...), patch.ID.String())
+	switch {
+	case patch.Delete:
+		text = append(text, `,"delete":true`...)
+	case patch.Create:
+		text = appendRow(append(text, `,"set":`...), schema.Tags, patch.Set)
+	default:
+		text = appendRow(append(text, `,"`+amendKey+`":`...), schema.Tags, patch.Set)
+	}
+	return append(text, '}')
+}
+
+// amendKey is `set` without its creating of the profile. It is only in stored entries.
+const amendKey = "amend"
+
+func appendRow(text []byte, fields query.Fields, row query.Row) []byte {
+	text = append(text, '{')
+	for name, items := range row {
+		tag := fields[name]
+		text = append(quote(text, name), ':')
+		if !tag.Multi && len(items) == 1 {
+			text = append(quote(text, tag.Type.Format(items[0].Value)), ',')
+			continue
+		}
+		text = append(text, '[')
+		for _, item := range items {
+			text = quote(append(text, `{"value":`...), tag.Type.Format(item.Value))
+			text = append(append(text, `,"weight":`...), query.Number.Format(query.Value{Key: query.NumberKey(item.Weight)})...)
+			text = append(text, "},"...)
+		}
+		text = append(closed(text, ']'), ',')
+	}
+	return closed(text, '}')
+}
+
+func quote(text []byte, value string) []byte {
+	text, _ = jsontext.AppendQuote(text, value) // It fails only on invalid UTF-8, which no request gets past.
+	return text
+}
+
+// closed ends a list or an object, in place of a trailing comma.
+func closed(text []byte, bracket byte) []byte {
+	if text[len(text)-1] == ',' {
+		text = text[:len(text)-1]
+	}
+	return append(text, bracket)
+}
+
+func decode(entry state.Entry, schema *query.Schema) (*Batch, error) {
+	list, err := query.DecodeJSON(entry.Body)
+	if err == nil {
+		var batch *Batch
+		if batch, err = (&reader{schema: schema, zone: schema.Zone(), stored: true}).batch(Kind(entry.Kind), list); err == nil {
+			batch.Version, batch.At = entry.Version, entry.WrittenAt
+			return batch, nil
+		}
+	}
+	return nil, &MisfitError{fmt.Sprintf("the live change of version %d: %v", entry.Version, err)}
+}
+
+// MisfitError reports a stored change that a schema cannot hold.
+type MisfitError struct{ detail string }
+
+func (e *MisfitError) Error() string { return e.detail }
+
+// entriesPerRead keeps a read to some tens of megabytes however large the entries are.
+const entriesPerRead = 16
+
+// Replay yields a dataset's batches with a version above after and at most through, in order. Unless
+// the caller holds the dataset's lock, it must read in one transaction, as Tidy rewrites entries.
+func Replay(ctx context.Context, q state.Queries, dataset string, schema *query.Schema, after, through int64, yield func(*Batch) error) error {
+	for after < through {
+		entries, err := q.Entries(ctx, dataset, after, through, entriesPerRead)
+		if err != nil {
+			return err
+		}
+		for _, entry := range entries {
+			batch, err := decode(entry, schema)
+			if err == nil {
+				err = yield(batch)
+			}
+			if err != nil {
+				return err
+			}
+			after = entry.Version
+		}
+		if len(entries) < entriesPerRead {
+			break
+		}
+	}
+	return nil
+}

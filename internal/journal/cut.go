@@ -1,0 +1,73 @@
+package journal
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"lasso/query"
+	"lasso/storage/overlay"
+)
+
+// Cut says which live updates a load of profiles supersedes: those from before the moment its
+// source was cut, and of them only the tags that it carries. The catalogue stores it as JSON.
+type Cut struct {
+	AsOf time.Time `json:"as_of,omitzero"`
+	Tags []string  `json:"tags,omitempty"` // ascending
+}
+
+func (c Cut) carries(tag string) bool {
+	_, found := slices.BinarySearch(c.Tags, tag)
+	return found
+}
+
+// OverReplaced trims a batch to what must be replayed over a load that replaced every profile.
+// The journal must be tidy: an earlier delete yields, and what it wiped must not come back.
+func (c Cut) OverReplaced(batch *Batch, sticky func(tag string) bool) {
+	if !batch.At.Before(c.AsOf) {
+		return
+	}
+	batch.keepPatches(func(patch *overlay.Patch) bool {
+		keepTags(patch, func(tag string) bool { return !c.carries(tag) || sticky(tag) })
+		return len(patch.Set) > 0
+	})
+}
+
+// OverMerged returns a trimmer, to be given every batch in order, for a load that was merged onto
+// profiles that hold all those batches already. Only what the load overwrote is replayed.
+func (c Cut) OverMerged(sticky func(tag string) bool) func(*Batch) {
+	deleted := map[query.ID]bool{} // by the replay, which must then repeat all that followed
+	return func(batch *Batch) {
+		later := !batch.At.Before(c.AsOf)
+		batch.keepPatches(func(patch *overlay.Patch) bool {
+			if patch.Delete && later {
+				deleted[patch.ID] = true
+			}
+			if deleted[patch.ID] {
+				return true
+			}
+			patch.Create = false
+			keepTags(patch, func(tag string) bool { return c.carries(tag) && (later || sticky(tag)) })
+			return len(patch.Set) > 0
+		})
+	}
+}
+
+func keepTags(patch *overlay.Patch, keep func(tag string) bool) {
+	maps.DeleteFunc(patch.Set, func(tag string, _ []query.Item) bool { return !keep(tag) })
+}
+
+// keepPatches visits the patches in order, and lets keep change them.
+func (b *Batch) keepPatches(keep func(*overlay.Patch) bool) {
+	kept := b.Patches[:0]
+	for _, patch := range b.Patches {
+		if keep(&patch) {
+			kept = append(kept, patch)
+		}
+	}
+	b.Patches = kept
+}
+
+func (b *Batch) keepEvents(keep func(overlay.Event) bool) {
+	b.Events = slices.DeleteFunc(b.Events, func(event overlay.Event) bool { return !keep(event) })
+}

@@ -1,0 +1,163 @@
+package journal
+
+import (
+	"time"
+
+	"lasso/query"
+	"lasso/storage/overlay"
+)
+
+// Limits on one batch. TiDB takes no row above 6 MiB.
+const (
+	MaxChanges     = 100_000
+	MaxStoredBytes = 5 << 20
+)
+
+// Parse reads a request. Events of a name that the schema lacks add that name to declared, with the
+// types of their properties; if declared is nil, they are refused.
+func Parse(kind Kind, body []byte, schema *query.Schema, now time.Time, declared map[string]query.Fields) (*Batch, error) {
+	request, err := query.DecodeJSON(body)
+	if err != nil {
+		return nil, err
+	}
+	if err := request.Only(string(kind)); err != nil {
+		return nil, err
+	}
+	list, err := request.Need(string(kind))
+	if err != nil {
+		return nil, err
+	}
+	return (&reader{schema: schema, zone: schema.Zone(), now: now, declared: declared}).batch(kind, list)
+}
+
+type reader struct {
+	schema   *query.Schema
+	zone     *time.Location
+	now      time.Time
+	declared map[string]query.Fields
+	stored   bool // it reads the journal, not a request
+}
+
+func (r *reader) batch(kind Kind, list *query.JSON) (*Batch, error) {
+	entries, err := list.List()
+	if len(entries) > MaxChanges {
+		return nil, list.Errorf(query.CodeTooLarge, "a batch holds at most %d changes", MaxChanges)
+	}
+	batch := &Batch{Kind: kind}
+	switch {
+	case err != nil:
+	case kind == Updates:
+		batch.Patches, err = query.ReadList(list, r.patch)
+	case kind == Events:
+		batch.Events, err = query.ReadList(list, r.event)
+	default:
+		batch.Erased, err = query.ReadList(list, func(at *query.JSON) (query.ID, error) { return at.ID(r.schema.ID.Type) })
+		batch.Erased = query.SortIDs(batch.Erased)
+	}
+	return batch, err
+}
+
+// owner checks an entry's keys and reads its id.
+func (r *reader) owner(at *query.JSON, keys ...string) (query.ID, error) {
+	if err := at.Only(keys...); err != nil {
+		return query.ID{}, err
+	}
+	id, err := at.Need("id")
+	if err != nil {
+		return query.ID{}, err
+	}
+	return id.ID(r.schema.ID.Type)
+}
+
+func (r *reader) patch(at *query.JSON) (patch overlay.Patch, err error) {
+	keys := []string{"id", "set", "unset", "delete", amendKey}
+	if !r.stored {
+		keys = keys[:len(keys)-1]
+	}
+	if patch.ID, err = r.owner(at, keys...); err != nil {
+		return patch, err
+	}
+	if flag := at.Get("delete"); flag != nil {
+		if patch.Delete, err = flag.Bool(); err != nil {
+			return patch, err
+		}
+	}
+	set, unset := at.Get("set"), at.Get("unset")
+	if patch.Create = set != nil; !patch.Create {
+		set = at.Get(amendKey)
+	}
+	switch changesTags := set != nil || unset != nil; {
+	case patch.Delete && changesTags:
+		return patch, at.Errorf(query.CodeInvalidNode, `an update that deletes a profile cannot also have "set" or "unset"`)
+	case !patch.Delete && !changesTags:
+		return patch, at.Errorf(query.CodeMissingField, `an update needs "set", "unset" or "delete": true`)
+	case set != nil:
+		patch.Set, err = set.Row(r.schema.Tags, r.zone)
+	case unset != nil:
+		patch.Set = query.Row{}
+	}
+	if err == nil && unset != nil && !unset.IsEmptyList() {
+		err = r.unset(unset, patch.Set)
+	}
+	return patch, err
+}
+
+func (r *reader) unset(list *query.JSON, row query.Row) error {
+	parser := query.NewParser(r.schema, r.now)
+	_, err := query.ReadList(list, func(at *query.JSON) (string, error) {
+		name, _, err := parser.Tag(at)
+		if len(row[name]) > 0 {
+			return name, at.Errorf(query.CodeInvalidValue, "tag %s is both set and unset", query.Excerpt(name))
+		}
+		row[name] = nil
+		return name, err
+	})
+	return err
+}
+
+func (r *reader) event(at *query.JSON) (event overlay.Event, err error) {
+	if event.ID, err = r.owner(at, "id", "name", "time", "properties"); err != nil {
+		return event, err
+	}
+	event.Time = r.now.UnixMilli()
+	if when := at.Get("time"); when != nil {
+		value, err := when.Value(query.Timestamp, r.zone)
+		if err != nil {
+			return event, err
+		}
+		event.Time = value.Key
+	}
+	var fields query.Fields
+	if event.Name, fields, err = r.eventFields(at); err == nil && at.Get("properties") != nil {
+		event.Properties, err = at.Get("properties").Row(fields, r.zone)
+	}
+	return event, err
+}
+
+// eventFields finds an event's properties, or infers those of an event that is new.
+func (r *reader) eventFields(at *query.JSON) (string, query.Fields, error) {
+	name, fields, unknown := r.schema.Event(at)
+	if unknown == nil || r.declared == nil || name == "" {
+		return name, fields, unknown
+	}
+	if err := query.CheckName("event", name); err != nil {
+		return "", nil, at.Get("name").Invalid(err)
+	}
+	if r.declared[name] == nil {
+		r.declared[name] = query.Fields{}
+	}
+	fields = r.declared[name]
+	if at.Get("properties") == nil {
+		return name, fields, nil
+	}
+	properties, err := at.Get("properties").Members()
+	for _, property := range properties {
+		if err := query.CheckTagName(property.Key()); err != nil {
+			return "", nil, property.Invalid(err)
+		}
+		if _, known := fields[property.Key()]; !known {
+			fields[property.Key()] = property.Tag()
+		}
+	}
+	return name, fields, err
+}

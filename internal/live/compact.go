@@ -1,0 +1,175 @@
+package live
+
+import (
+	"context"
+	"time"
+
+	"lasso/internal/catalog"
+	"lasso/internal/jobs"
+	"lasso/internal/journal"
+	"lasso/storage/state"
+)
+
+// Compacted is the result of a compaction.
+type Compacted struct {
+	Version int64 `json:"version"` // the changes up to it are folded in
+	Folded  int64 `json:"folded"`  // how many left the backlog
+}
+
+// Compact starts a job that folds a dataset's live changes into the warehouse, takes erased people
+// off the disk, and shortens the journal. Answers stay the same, so the version does too.
+func (s *Service) Compact(ctx context.Context, dataset string) (jobs.Job, error) {
+	if _, _, err := s.catalog.Definition(ctx, dataset); err != nil {
+		return jobs.Job{}, err
+	}
+	return s.startCompaction(ctx, dataset, true)
+}
+
+func (s *Service) startCompaction(ctx context.Context, dataset string, tidy bool) (jobs.Job, error) {
+	return s.jobs.Start(ctx, dataset, "compaction", func(ctx context.Context, run *jobs.Run) (any, error) {
+		result, err := s.compact(ctx, dataset, tidy, run.Progress)
+		if err == nil {
+			err = s.catalog.Sweep(ctx)
+		}
+		return result, err
+	}, nil)
+}
+
+func (s *Service) compact(ctx context.Context, dataset string, tidy bool, progress func(float64)) (Compacted, error) {
+	draft, err := s.catalog.Begin(ctx, dataset)
+	if err != nil {
+		return Compacted{}, err
+	}
+	defer draft.Close()
+	if draft.Base == nil {
+		return Compacted{}, catalog.Unknown(dataset)
+	}
+	c := compaction{Draft: draft, store: s.catalog.Store(), result: Compacted{Version: draft.Version}}
+	if c.erasures, err = c.store.Erasures(ctx, dataset, draft.Tidied); err != nil {
+		return c.result, err
+	}
+	if draft.Attachment == nil {
+		if err := c.fold(ctx, progress); err != nil {
+			return c.result, err
+		}
+	}
+	if len(c.erasures) > 0 && s.Scrub != nil {
+		if err := s.Scrub(ctx, draft); err != nil {
+			return c.result, err
+		}
+	}
+	// Tidying reads the whole journal, so a steady stream of updates does not pay for it each time.
+	if tidy || len(c.erasures) > 0 || draft.Attachment != nil || time.Since(draft.TidiedAt) > tidyPeriod {
+		err = c.tidy(ctx, time.Now().Add(-s.options.Retention))
+	}
+	return c.result, err
+}
+
+const tidyPeriod = 24 * time.Hour
+
+type compaction struct {
+	*catalog.Draft
+	store    *state.Store
+	erasures []string // since the last tidying
+	result   Compacted
+}
+
+// fold builds the new index before it publishes, so that no query falls back to SQL.
+func (c *compaction) fold(ctx context.Context, progress func(float64)) (err error) {
+	if c.Base.Backlog == 0 {
+		return nil
+	}
+	slots, tables := catalog.Slots(c.Schema), map[catalog.Slot]*catalog.Table{}
+	for i, slot := range slots {
+		if tables[slot], err = c.Fold(ctx, slot); err != nil {
+			return err
+		}
+		progress(float64(i+1) / float64(2*len(slots)))
+	}
+	c.Index(ctx, tables[catalog.ProfileSlot], nil)
+	c.result.Folded = c.Base.Backlog
+	return c.Publish(ctx, func(ctx context.Context, change catalog.Change) error {
+		change.SetTables(tables)
+		change.Row.Backlog -= c.Base.Backlog
+		return nil
+	})
+}
+
+func (c *compaction) tidy(ctx context.Context, expiry time.Time) error {
+	if err := c.Tidy(ctx); err != nil {
+		return err
+	}
+	superseded, eventsExpire := c.Cut, expiry
+	superseded.AsOf = earlier(superseded.AsOf, expiry)
+	if c.Attachment != nil { // Its events are never folded: they go only once the source has them.
+		eventsExpire = superseded.AsOf
+	}
+	if err := c.moveHorizons(ctx, superseded.AsOf, eventsExpire); err != nil {
+		return err
+	}
+	var pending int64
+	err := journal.Prune(ctx, c.store, c.Name, c.Schema, c.Version, func(batch *journal.Batch) {
+		superseded.OverReplaced(batch, c.Sticky)
+		if batch.At.Before(eventsExpire) {
+			batch.Events = nil
+		}
+		if c.Attachment == nil { // An attached table still has these people, so their ids must stay.
+			batch.Erased = nil
+		}
+	})
+	if err == nil && c.Attachment != nil {
+		pending, err = c.CountPending(ctx, c.Definition)
+	}
+	if err == nil {
+		err = c.store.Shred(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	return c.finishTidying(ctx, pending)
+}
+
+func earlier(a, b time.Time) time.Time {
+	if a.Before(b) {
+		return a
+	}
+	return b
+}
+
+// moveHorizons records what the journal is about to forget, before it does.
+func (c *compaction) moveHorizons(ctx context.Context, updates, events time.Time) error {
+	oldest, err := c.store.Entries(ctx, c.Name, 0, c.Version, 1)
+	if err != nil || len(oldest) == 0 || !oldest[0].WrittenAt.Before(events) {
+		return err
+	}
+	return c.Publish(ctx, func(ctx context.Context, change catalog.Change) error {
+		if updates.After(change.Horizon) {
+			change.Horizon = updates
+		}
+		if events.After(change.EventHorizon) {
+			change.EventHorizon = events
+		}
+		return nil
+	})
+}
+
+func (c *compaction) finishTidying(ctx context.Context, pending int64) error {
+	var reindexed *catalog.Table
+	if c.Attachment != nil && len(c.erasures) > 0 { // A new generation gets an index without them.
+		table := *c.Profiles
+		table.Generation, reindexed = c.NewGeneration(), &table
+		c.Index(ctx, reindexed, c.Attachment)
+	}
+	return c.Publish(ctx, func(ctx context.Context, change catalog.Change) error {
+		change.Tidied, change.TidiedAt = c.Version, time.Now().UTC()
+		if c.Attachment != nil {
+			c.result.Folded = c.Base.Backlog - pending
+			change.Row.Backlog -= c.result.Folded
+		}
+		if reindexed != nil {
+			change.Profiles = reindexed
+			change.NextVersion() // The source may have moved since the last index.
+		}
+		return change.Tx.ForgetReceipts(ctx, c.Name, time.Now().Add(-journal.ReceiptLife))
+	})
+}

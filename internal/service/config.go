@@ -1,0 +1,109 @@
+package service
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/pbnjay/memory"
+	"github.com/spf13/pflag"
+
+	"lasso/internal/attach"
+	"lasso/internal/live"
+)
+
+// Config is all that a Service can be told.
+type Config struct {
+	Data      string
+	Warehouse string
+	State     string
+
+	Index       Switch
+	IndexBudget Bytes
+
+	Workers, Queue int
+	Timeout        time.Duration
+	Live           live.Options
+	Exports        ExportConfig
+
+	Sections
+}
+
+// Sections are the parts of the config file that no flag covers.
+type Sections struct {
+	Datasets       map[string]attach.Dataset `yaml:"datasets"`
+	ExportSections `yaml:",inline"`
+}
+
+// Defaults returns the configuration of a server that is told nothing.
+func Defaults() Config {
+	return Config{
+		Data: "lasso-data", Index: true, IndexBudget: Bytes(memory.TotalMemory() / 2),
+		Workers: max(8, runtime.GOMAXPROCS(0)), Queue: 1024, Timeout: 30 * time.Second,
+		Live:    live.Options{BacklogLimit: 2_000_000, CompactAfter: time.Hour, Retention: 7 * 24 * time.Hour},
+		Exports: defaultExports(),
+	}
+}
+
+// AddFlags binds the settings to flags, with their present values as defaults.
+func (c *Config) AddFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&c.Data, "data", c.Data, "the `folder` for indexes, uploads, and the embedded warehouse and state store")
+	flags.StringVar(&c.Warehouse, "warehouse", c.Warehouse, "a clickhouse:// or impala:// `DSN` (default: embedded ClickHouse)")
+	flags.StringVar(&c.State, "state", c.State, "a mysql:// or sqlite: `DSN` (default: SQLite in the data folder)")
+	flags.Var(&c.Index, "index", "whether to build bitmap indexes")
+	flags.Var(&c.IndexBudget, "index-budget", "the most that all indexes together may take; past it SQL answers")
+	flags.IntVar(&c.Workers, "workers", c.Workers, "queries that run at once, on the index and on the warehouse each")
+	flags.IntVar(&c.Queue, "queue", c.Queue, "queries that may wait for each kind of worker; more get 429")
+	flags.DurationVar(&c.Timeout, "timeout", c.Timeout, "the deadline of a query that sets no timeout_ms")
+	flags.Int64Var(&c.Live.BacklogLimit, "backlog-limit", c.Live.BacklogLimit, "live changes of a dataset that the warehouse may lack; more get 429")
+	flags.DurationVar(&c.Live.CompactAfter, "compact-after", c.Live.CompactAfter, "the age at which live changes are folded into the warehouse")
+	flags.DurationVar(&c.Live.Retention, "journal-retention", c.Live.Retention, "how long live changes are kept after a load has superseded them")
+	c.Exports.addFlags(flags)
+}
+
+func (c *Config) check() error {
+	if c.Timeout <= 0 || c.Live.BacklogLimit < 1 || c.Live.CompactAfter <= 0 || c.Live.Retention < 0 {
+		return errors.New("--timeout, --backlog-limit and --compact-after must be above 0, and --journal-retention not below it")
+	}
+	return nil
+}
+
+// Switch is a flag that is on or off.
+type Switch bool
+
+// Set implements pflag.Value.
+func (s *Switch) Set(text string) error {
+	switch text {
+	case "on", "true", "off", "false":
+		*s = text == "on" || text == "true"
+		return nil
+	}
+	return fmt.Errorf("%q is neither on nor off", text)
+}
+
+func (s *Switch) String() string {
+	if *s {
+		return "on"
+	}
+	return "off"
+}
+
+// Type implements pflag.Value.
+func (*Switch) Type() string { return "on|off" }
+
+// Bytes is a flag that takes a size such as 512MiB.
+type Bytes int64
+
+// Set implements pflag.Value.
+func (b *Bytes) Set(text string) error {
+	size, err := humanize.ParseBytes(text)
+	*b = Bytes(min(size, 1<<62))
+	return err
+}
+
+func (b *Bytes) String() string { return humanize.IBytes(uint64(*b)) }
+
+// Type implements pflag.Value.
+func (*Bytes) Type() string { return "size" }

@@ -1,0 +1,179 @@
+// Package service puts one instance together: its stores, its pools, its use cases and its chores.
+package service
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/gofrs/flock"
+
+	"lasso/internal/attach"
+	"lasso/internal/audience"
+	"lasso/internal/catalog"
+	"lasso/internal/imports"
+	"lasso/internal/jobs"
+	"lasso/internal/live"
+	"lasso/internal/pool"
+	"lasso/storage"
+	"lasso/storage/clickhouse"
+	"lasso/storage/impala"
+	"lasso/storage/state"
+)
+
+// Service is one running instance.
+type Service struct {
+	Catalog  *catalog.Catalog
+	Audience *audience.Service
+	Imports  *imports.Service
+	Live     *live.Service
+	Attach   *attach.Service
+	Jobs     *jobs.Runner
+	JobPool  *pool.Pool
+	segmentParts
+
+	closers []func() error
+}
+
+// Long jobs are few and heavy, and each import that waits holds its file on disk.
+const jobWorkers, jobQueue = 4, 64
+
+// Opener opens an instance's warehouse, once its data folder is locked.
+type Opener func(ctx context.Context) (storage.Warehouse, error)
+
+// OpenWarehouse returns the opener that the config calls for. A first start of the embedded
+// warehouse reports its download to progress.
+func (c Config) OpenWarehouse(progress io.Writer) Opener {
+	return func(ctx context.Context) (storage.Warehouse, error) {
+		switch scheme, _, _ := strings.Cut(c.Warehouse, "://"); scheme {
+		case "":
+			return clickhouse.OpenEmbedded(ctx, filepath.Join(c.Data, "clickhouse"), progress)
+		case "clickhouse":
+			return clickhouse.Open(ctx, c.Warehouse)
+		case "impala":
+			return impala.Open(ctx, c.Warehouse)
+		}
+		return nil, errors.New("the warehouse DSN must start with clickhouse:// or impala://")
+	}
+}
+
+// Open starts an instance.
+func Open(ctx context.Context, config Config, openWarehouse Opener) (*Service, error) {
+	s := &Service{}
+	if err := s.open(ctx, config, openWarehouse); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func (s *Service) open(ctx context.Context, config Config, openWarehouse Opener) error {
+	if err := config.check(); err != nil {
+		return err
+	}
+	holder, err := s.claimFolder(config.Data)
+	if err != nil {
+		return err
+	}
+	store, err := state.Open(ctx, cmp.Or(config.State, "sqlite:"+filepath.Join(config.Data, "state.db")))
+	if err != nil {
+		return err
+	}
+	s.closers = append(s.closers, store.Close)
+	warehouse, err := openWarehouse(ctx)
+	if err != nil {
+		return err
+	}
+	s.closers = append(s.closers, warehouse.Close)
+
+	options := catalog.Options{Holder: holder, IndexBudget: int64(config.IndexBudget), Attached: slices.Collect(maps.Keys(config.Datasets))}
+	if config.Index {
+		options.IndexDir = filepath.Join(config.Data, "index")
+		if err := os.MkdirAll(options.IndexDir, 0o700); err != nil {
+			return err
+		}
+	}
+	if s.Catalog, err = catalog.Open(ctx, store, warehouse, options); err != nil {
+		return err
+	}
+	s.closers = append(s.closers, s.Catalog.Close)
+	if err := s.openUseCases(ctx, config, holder); err != nil {
+		return err
+	}
+	if err := s.openSegments(ctx, config); err != nil {
+		return err
+	}
+	s.startChores(ctx)
+	return nil
+}
+
+func (s *Service) openUseCases(ctx context.Context, config Config, holder string) (err error) {
+	s.Audience = &audience.Service{Catalog: s.Catalog, Timeout: config.Timeout}
+	if s.Audience.IndexPool, err = s.newPool(config.Workers, config.Queue); err != nil {
+		return err
+	}
+	if s.Audience.WarehousePool, err = s.newPool(config.Workers, config.Queue); err != nil {
+		return err
+	}
+	if s.JobPool, err = s.newPool(jobWorkers, jobQueue); err != nil {
+		return err
+	}
+	if s.Jobs, err = jobs.NewRunner(ctx, s.Catalog.Store(), holder, s.JobPool); err != nil {
+		return err
+	}
+	s.closers = append(s.closers, func() error { s.Jobs.Close(); return nil })
+	if s.Imports, err = imports.New(s.Catalog, s.Jobs, filepath.Join(config.Data, "uploads")); err != nil {
+		return err
+	}
+	s.Live = live.New(s.Catalog, s.Jobs, config.Live)
+	s.every(ctx, catalog.LeaseLength/5, "renewing leases", s.Catalog.Renew, nil) // Attaching may take long.
+	s.Attach, err = attach.New(ctx, s.Catalog, s.Jobs, config.Datasets)
+	return err
+}
+
+func (s *Service) newPool(workers, queue int) (*pool.Pool, error) {
+	p, err := pool.New(workers, queue)
+	if err == nil {
+		s.closers = append(s.closers, func() error { p.Close(); return nil })
+	}
+	return p, err
+}
+
+// claimFolder locks the data folder and returns the name of its instance. The name outlives a
+// crash, so that the next start can clear its own leases and jobs without waiting for them to expire.
+func (s *Service) claimFolder(folder string) (holder string, err error) {
+	if err := os.MkdirAll(folder, 0o700); err != nil {
+		return "", err
+	}
+	lock := flock.New(filepath.Join(folder, "lock"))
+	if locked, err := lock.TryLock(); err != nil || !locked {
+		return "", cmp.Or(err, fmt.Errorf("another Lasso is using the data folder %s", folder))
+	}
+	s.closers = append(s.closers, lock.Unlock)
+	path := filepath.Join(folder, "instance")
+	if name, err := os.ReadFile(path); err == nil && len(name) > 0 {
+		return string(name), nil
+	}
+	holder = state.NewID()
+	return holder, os.WriteFile(path, []byte(holder), 0o600)
+}
+
+// Ready checks that both stores answer.
+func (s *Service) Ready(ctx context.Context) error {
+	return errors.Join(s.Catalog.Store().Ping(ctx), s.Catalog.Warehouse().Ping(ctx))
+}
+
+// Close interrupts jobs and closes everything. Call it once no request is running.
+func (s *Service) Close() (err error) {
+	for _, closer := range slices.Backward(s.closers) {
+		err = errors.Join(err, closer())
+	}
+	s.closers = nil
+	return err
+}

@@ -1,0 +1,154 @@
+// Package leafcache lets the index serve conditions on events and links. The warehouse answers each
+// such leaf as a bitmap, which is kept until one of that leaf's own inputs changes.
+package leafcache
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+
+	"github.com/maypok86/otter/v2"
+
+	"lasso/builder"
+	"lasso/query"
+	"lasso/storage"
+	"lasso/storage/index"
+)
+
+// Cache holds the leaves resolved for one index, whose rows its bitmaps number.
+type Cache struct {
+	index   *index.Index
+	entries *otter.Cache[key, *entry]
+}
+
+type key [sha256.Size]byte
+
+// entry is an immutable answer: a bitmap with the time window it holds for, or a list of ids.
+type entry struct {
+	set    *index.Set
+	window query.Range
+	edge   *edge
+	ids    query.IDs
+}
+
+func (e *entry) kibibytes() uint32 {
+	const bytesPerID, bytesPerEvent = 24, 400
+	size := int64(len(e.ids)) * bytesPerID
+	if e.set != nil {
+		size += e.set.Bytes()
+	}
+	if e.edge != nil {
+		size += int64(e.edge.events) * bytesPerEvent
+	}
+	return uint32(size>>10) + 1
+}
+
+// New returns a cache of 64 MiB, or of an eighth of the index if that is more.
+func New(x *index.Index) *Cache {
+	return &Cache{x, otter.Must(&otter.Options[key, *entry]{
+		MaximumWeight: uint64(max(64<<20, x.Bytes()/8) >> 10),
+		Weigher:       func(_ key, e *entry) uint32 { return e.kibibytes() },
+	})}
+}
+
+// Leaves is a Reader with the cache in front of it.
+type Leaves struct {
+	storage.Reader
+	cache  *Cache
+	source builder.Source
+}
+
+// Over puts the cache in front of a reader of the index's profiles. A managed table never changes,
+// so its name stands for its rows; attached tables get a new index and cache with each refresh.
+func (c *Cache) Over(reader storage.Reader, source builder.Source) *Leaves {
+	return &Leaves{reader, c, source}
+}
+
+// ErrNotCached is what a context from CachedOnly gets in place of a warehouse query.
+var ErrNotCached = errors.New("the leaf needs the warehouse")
+
+type cachedOnly struct{}
+
+// CachedOnly marks work that must not wait for the warehouse, as it holds one of the index's workers.
+func CachedOnly(ctx context.Context) context.Context {
+	return context.WithValue(ctx, cachedOnly{}, true)
+}
+
+func mayAsk(ctx context.Context) error {
+	if ctx.Value(cachedOnly{}) != nil {
+		return ErrNotCached
+	}
+	return nil
+}
+
+// keyOf names a leaf, the tables it reads, and whatever else its answer depends on.
+func (l *Leaves) keyOf(leaf query.Node, more any) (key, error) {
+	var tables []string
+	query.EachLeaf(leaf, func(inner query.Node) {
+		for _, name := range query.EventNames(inner) {
+			tables = append(tables, l.source.Events[name].Name)
+		}
+		if join, ok := inner.(query.Join); ok {
+			tables = append(tables, l.source.Links[join.Relation].Name)
+		}
+	})
+	text, err := json.Marshal([]any{query.Print(l.source.Schema, leaf), tables, more})
+	return sha256.Sum256(text), err
+}
+
+// Resolve is an index.Resolver.
+func (l *Leaves) Resolve(ctx context.Context, leaf query.Node) (*index.Set, error) {
+	steady, window, spelling := splitWindow(leaf)
+	key, err := l.keyOf(steady, spelling)
+	if err != nil {
+		return nil, err
+	}
+	if cached, found := l.cache.entries.GetIfPresent(key); found {
+		if cached.window == window {
+			return cached.set, nil
+		}
+		if set, err := l.slide(ctx, key, cached, leaf, window); set != nil || err != nil {
+			return set, err
+		}
+	}
+	set, err := l.members(ctx, leaf)
+	if err == nil {
+		l.cache.entries.Set(key, &entry{set: set, window: window})
+	}
+	return set, err
+}
+
+func (l *Leaves) members(ctx context.Context, where query.Node) (*index.Set, error) {
+	if err := mayAsk(ctx); err != nil {
+		return nil, err
+	}
+	return l.cache.index.Collect(func(yield func(storage.IDs) error) error { return l.Members(ctx, where, yield) })
+}
+
+// Among implements storage.Reader.
+func (l *Leaves) Among(ctx context.Context, leaf query.Node, ids query.IDs) (query.IDs, error) {
+	key, err := l.keyOf(leaf, storage.IDsOf(ids))
+	if err != nil {
+		return nil, err
+	}
+	if cached, found := l.cache.entries.GetIfPresent(key); found {
+		return cached.ids, nil
+	}
+	if err := mayAsk(ctx); err != nil {
+		return nil, err
+	}
+	passing, err := l.Reader.Among(ctx, leaf, ids)
+	if err == nil {
+		l.cache.entries.Set(key, &entry{ids: passing})
+	}
+	return passing, err
+}
+
+// Events implements storage.Reader.
+func (l *Leaves) Events(ctx context.Context, name string, ids query.IDs, yield func(*storage.Batch) error) error {
+	if err := mayAsk(ctx); err != nil {
+		return err
+	}
+	return l.Reader.Events(ctx, name, ids, yield)
+}

@@ -1,0 +1,105 @@
+package overlay
+
+import (
+	"context"
+
+	"lasso/query"
+	"lasso/storage"
+)
+
+// Engine answers for the base with the changes applied.
+func (o *Overlay) Engine(base Base) storage.Engine {
+	if !o.ChangesProfiles() && o.events.empty() {
+		return base.engine()
+	}
+	unchanged := base.engine()
+	switch {
+	case base.Index != nil:
+		unchanged = base.Index.EngineWithout(o.maskOf(base.Index), base.Resolve)
+	case o.ChangesProfiles():
+		unchanged = excluding{base.Reader, o.changed()}
+	}
+	return engine{o, base, append(layerParts(o.layers), part{Engine: unchanged, isBase: true})}
+}
+
+type engine struct {
+	*Overlay
+	base  Base
+	parts parts
+}
+
+func (e engine) Count(ctx context.Context, where query.Node) (storage.Count, error) {
+	condition, err := e.split(ctx, where)
+	if err != nil {
+		return storage.Count{}, err
+	}
+	return e.parts.count(ctx, condition)
+}
+
+func (e engine) CountEach(ctx context.Context, audiences []query.Node) ([]int64, error) {
+	conditions, err := e.splitEach(ctx, audiences...)
+	if err != nil {
+		return nil, err
+	}
+	return e.parts.countEach(ctx, conditions)
+}
+
+func (e engine) Distribution(ctx context.Context, request storage.DistributionRequest) (storage.Distribution, error) {
+	conditions, err := e.splitEach(ctx, request.Where, request.Baseline)
+	if err != nil {
+		return storage.Distribution{}, err
+	}
+	return e.parts.distribution(ctx, request, conditions[0], conditions[1])
+}
+
+func (e engine) IDs(ctx context.Context, where query.Node, after *query.ID, limit int) (storage.IDs, error) {
+	condition, err := e.split(ctx, where)
+	if err != nil {
+		return storage.IDs{}, err
+	}
+	return e.parts.ids(ctx, condition, after, limit)
+}
+
+func (e engine) Profiles(ctx context.Context, ids query.IDs, tags []string) (*storage.Batch, error) {
+	return e.parts.profiles(ctx, ids, tags)
+}
+
+// excluding is a warehouse without some profiles. Only the root of a condition leaves them out: as
+// the targets of joins they are the business of split.
+type excluding struct {
+	reader storage.Reader
+	ids    query.IDs
+}
+
+func (x excluding) rest(where query.Node) query.Node {
+	return query.And{where, query.Not{Child: x.ids}}
+}
+
+func (x excluding) Count(ctx context.Context, where query.Node) (storage.Count, error) {
+	counts, err := x.CountEach(ctx, []query.Node{where, query.Const(true)})
+	if err != nil {
+		return storage.Count{}, err
+	}
+	return storage.Count{Audience: counts[0], Total: counts[1]}, nil
+}
+
+func (x excluding) CountEach(ctx context.Context, audiences []query.Node) ([]int64, error) {
+	rests := make([]query.Node, len(audiences))
+	for i, where := range audiences {
+		rests[i] = x.rest(where)
+	}
+	return x.reader.CountEach(ctx, rests)
+}
+
+func (x excluding) Distribution(ctx context.Context, request storage.DistributionRequest) (storage.Distribution, error) {
+	request.Where, request.Baseline = x.rest(request.Where), x.rest(request.Baseline)
+	return x.reader.Distribution(ctx, request)
+}
+
+func (x excluding) IDs(ctx context.Context, where query.Node, after *query.ID, limit int) (storage.IDs, error) {
+	return x.reader.IDs(ctx, x.rest(where), after, limit)
+}
+
+func (x excluding) Profiles(ctx context.Context, ids query.IDs, tags []string) (*storage.Batch, error) {
+	return x.reader.Profiles(ctx, ids.Without(x.ids), tags)
+}

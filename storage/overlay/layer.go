@@ -1,0 +1,70 @@
+package overlay
+
+import (
+	"context"
+	"slices"
+
+	"lasso/query"
+	"lasso/storage"
+	"lasso/storage/index"
+)
+
+// layer holds the profiles that some patches changed, as they stood after them.
+type layer struct {
+	index      *index.Index
+	touched    query.IDs  // its rows, and the profiles that it deleted
+	superseded *index.Set // its rows that a later layer changed again
+}
+
+// Layers merge like the digits of a binary counter, so a query meets few of them and a row is
+// copied few times. The cap keeps any one merge from holding up the next query for long.
+const (
+	smallLayer   = 64
+	largestLayer = 1 << 16
+)
+
+// push returns the layers with a new one on top.
+func (o *Overlay) push(ctx context.Context, images *storage.Batch, touched query.IDs) ([]layer, error) {
+	layers := slices.Clone(o.layers)
+	for i, l := range layers {
+		layers[i].superseded = l.index.With(l.superseded, touched)
+	}
+	top, err := o.build(ctx, touched, func(yield func(*storage.Batch) error) error { return yield(images) })
+	if err != nil {
+		return nil, err
+	}
+	first, size := len(layers), len(touched)
+	for ; first > 0; first-- {
+		below := layers[first-1].touched
+		if len(below) > max(2*size, smallLayer) || len(below)+size > largestLayer {
+			break
+		}
+		touched = touched.Union(below)
+		size = len(touched)
+	}
+	if first < len(layers) {
+		top, err = o.build(ctx, touched, stream(ctx, o.schema.Tags, append(layers[first:], top), touched))
+	}
+	return append(layers[:first], top), err
+}
+
+func (o *Overlay) build(ctx context.Context, touched query.IDs, rows storage.Stream) (layer, error) {
+	built, err := index.BuildInMemory(ctx, index.Spec{IDType: o.schema.ID.Type, Fields: o.schema.Tags, Rows: int64(len(touched))}, rows)
+	return layer{index: built, touched: touched}, err
+}
+
+// stream yields the listed profiles that the layers hold, in id order.
+func stream(ctx context.Context, tags query.Fields, layers []layer, ids query.IDs) storage.Stream {
+	return func(yield func(*storage.Batch) error) error {
+		for chunk := range slices.Chunk(ids, largestLayer) {
+			batch, err := layerParts(layers).profiles(ctx, chunk, tags.Names())
+			if err == nil && batch.Len() > 0 {
+				err = yield(batch)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}

@@ -1,0 +1,159 @@
+package overlay
+
+import (
+	"context"
+	"reflect"
+
+	"lasso/query"
+)
+
+// split is one condition in two forms. They differ in the leaves on events and links: the base gets
+// them corrected for live changes, and the layers, which hold only tags, get them as lists of ids.
+type split struct{ base, layers query.Node }
+
+func (e engine) split(ctx context.Context, where query.Node) (split, error) {
+	return (&splitter{engine: e}).split(ctx, where)
+}
+
+func (e engine) splitEach(ctx context.Context, conditions ...query.Node) ([]split, error) {
+	s, splits := &splitter{engine: e}, make([]split, len(conditions))
+	for i, where := range conditions {
+		var err error
+		if splits[i], err = s.split(ctx, where); err != nil {
+			return nil, err
+		}
+	}
+	return splits, nil
+}
+
+// splitter works each distinct leaf out once, however many conditions of a request hold it.
+type splitter struct {
+	engine
+	leaves []query.Node
+	splits []split
+}
+
+func (s *splitter) split(ctx context.Context, where query.Node) (_ split, err error) {
+	if !query.ReadsOtherTables(where) {
+		return split{where, where}, nil
+	}
+	side := func(pick func(split) query.Node) query.Node {
+		return query.MapLeaves(where, func(leaf query.Node) query.Node {
+			var both split
+			if err == nil {
+				both, err = s.leaf(ctx, leaf)
+			}
+			return pick(both)
+		})
+	}
+	both := split{side(func(s split) query.Node { return s.base }), side(func(s split) query.Node { return s.layers })}
+	return both, err
+}
+
+func (s *splitter) leaf(ctx context.Context, leaf query.Node) (both split, err error) {
+	if !query.ReadsOtherTables(leaf) {
+		return split{leaf, leaf}, nil
+	}
+	for i, known := range s.leaves {
+		if reflect.DeepEqual(known, leaf) {
+			return s.splits[i], nil
+		}
+	}
+	switch leaf := leaf.(type) {
+	case query.Join:
+		both, err = s.joins(ctx, query.Union{leaf}, func(only query.Union) query.Node { return only[0] })
+	case query.Union:
+		both, err = s.joins(ctx, leaf, func(all query.Union) query.Node { return all })
+	default:
+		both, err = s.eventLeaf(ctx, leaf)
+	}
+	s.leaves, s.splits = append(s.leaves, leaf), append(s.splits, both)
+	return both, err
+}
+
+// eventLeaf has the evaluator decide for those with live events, and the base for everyone else.
+func (s *splitter) eventLeaf(ctx context.Context, leaf query.Node) (split, error) {
+	active, passing, err := s.events.decide(ctx, s.schema, s.base.Reader, leaf)
+	if err != nil {
+		return split{}, err
+	}
+	changed, err := s.changedAmong(ctx, leaf)
+	if len(active) == 0 {
+		return split{leaf, changed.Node()}, err
+	}
+	corrected := query.Or{query.And{leaf, query.Not{Child: active}}, passing.Node()}
+	return split{corrected, changed.Without(active).Union(passing).Node()}, err
+}
+
+func (s *splitter) joins(ctx context.Context, branches query.Union, leafOf func(query.Union) query.Node) (split, error) {
+	corrected := make(query.Union, len(branches))
+	for i, join := range branches {
+		corrected[i] = join
+		if i > 0 && reflect.DeepEqual(join.Target, branches[0].Target) && reflect.DeepEqual(join.Also, branches[0].Also) {
+			corrected[i].Target, corrected[i].Also = corrected[0].Target, corrected[0].Also
+		} else if err := s.correctTarget(ctx, &corrected[i]); err != nil {
+			return split{}, err
+		}
+	}
+	leaf := leafOf(corrected)
+	changed, err := s.changedAmong(ctx, leaf)
+	return split{leaf, changed.Node()}, err
+}
+
+// correctTarget names only the profiles that entered or left the target, so that an unrelated
+// update leaves the join as it was, and its cached answer with it.
+func (s *splitter) correctTarget(ctx context.Context, join *query.Join) error {
+	target, err := s.split(ctx, join.Target)
+	if err != nil {
+		return err
+	}
+	before, err := s.changedInBase(ctx, target.base)
+	if err != nil {
+		return err
+	}
+	now, err := s.passing(ctx, target.layers)
+	join.Target, join.Also = target.base, join.Also.Union(now.Without(before))
+	if left := before.Without(now); len(left) > 0 {
+		join.Target = query.And{join.Target, query.Not{Child: left}}
+	}
+	return err
+}
+
+// changedInBase lists the changed profiles whose old images pass a condition.
+func (e engine) changedInBase(ctx context.Context, where query.Node) (query.IDs, error) {
+	changed := e.changed()
+	if len(changed) == 0 {
+		return nil, nil
+	}
+	ids, err := e.base.engine().IDs(ctx, query.And{changed, where}, nil, len(changed))
+	return ids.List(), err
+}
+
+// changedAmong lists the changed profiles that pass a leaf on the base's events and links.
+func (e engine) changedAmong(ctx context.Context, leaf query.Node) (passing query.IDs, err error) {
+	unknown := e.changed()
+	if e.base.Index != nil { // It holds the leaf's answer for every profile that it has a row for.
+		if passing, err = e.changedInBase(ctx, leaf); err == nil {
+			unknown, err = e.newcomers(ctx)
+		}
+	}
+	if err != nil || len(unknown) == 0 {
+		return passing, err
+	}
+	more, err := e.base.Reader.Among(ctx, leaf, unknown)
+	return passing.Union(more), err
+}
+
+// newcomers lists the changed profiles that the base does not have.
+func (e engine) newcomers(ctx context.Context) (query.IDs, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.fresh == nil {
+		old, err := e.changedInBase(ctx, query.Const(true))
+		if err != nil {
+			return nil, err
+		}
+		e.fresh = append(query.IDs{}, e.changed().Without(old)...)
+	}
+	return e.fresh, nil
+}
