@@ -141,8 +141,9 @@ func (c conversion) millis(native ClickHouseType, zone string) conversion {
 		return c.apply("toUnixTimestamp64Milli(%s)")
 	case source == query.Date:
 		return c.apply("toUnixTimestamp64Milli(toDateTime64(%s, 3, %s))", zone)
-	case source == query.String:
-		return c.text(native).try("toUnixTimestamp64Milli(parseDateTime64BestEffortOrNull(%s, 3, %s))", zone)
+	case source == query.String: // It must start with a day, or the parser would guess one.
+		return c.text(native).try("if(toModifiedJulianDayOrNull(substring(%s, 1, 10)) IS NULL, NULL, "+
+			"toUnixTimestamp64Milli(parseDateTime64BestEffortOrNull(%[1]s, 3, %[2]s)))", zone)
 	}
 	return c.integer(native)
 }

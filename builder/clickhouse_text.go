@@ -34,10 +34,17 @@ func clickHouseQuote(text string, quote byte) string {
 }
 
 // ClickHouseStrings writes the right side of an IN.
-func ClickHouseStrings(texts []string) string { return clickHouseList(texts, ClickHouseString) }
+func ClickHouseStrings(texts []string) string {
+	return clickHouseSet(spellEach(texts, ClickHouseString), "String")
+}
 
-// ClickHouseIDs writes the right side of an IN.
-func ClickHouseIDs(ids query.IDs) string { return clickHouseList(ids, clickHouseID) }
+// ClickHouseIDs writes the right side of an IN, for at least one id.
+func ClickHouseIDs(ids query.IDs) string {
+	if ids[0].Text != "" {
+		return clickHouseSet(spellEach(ids, clickHouseID), "String")
+	}
+	return clickHouseSet(spellEach(ids, clickHouseID), "UInt64")
+}
 
 func clickHouseID(id query.ID) string {
 	if id.Text != "" {
@@ -46,12 +53,23 @@ func clickHouseID(id query.ID) string {
 	return id.String()
 }
 
-func clickHouseList[T any](list []T, spell func(T) string) string {
+func spellEach[T any](list []T, spell func(T) string) []string {
 	spelt := make([]string, len(list))
 	for i, element := range list {
 		spelt[i] = spell(element)
 	}
-	return "(" + strings.Join(spelt, ", ") + ")"
+	return spelt
+}
+
+const clickHouseLongList = 1000
+
+// clickHouseSet passes a long list as one string, which ClickHouse reads as data many times faster
+// than as SQL. Not floats, though: it may read those inexactly.
+func clickHouseSet(literals []string, native string) string {
+	if len(literals) < clickHouseLongList || native == "Float64" {
+		return "(" + strings.Join(literals, ", ") + ")"
+	}
+	return "(SELECT arrayJoin(CAST(materialize(" + ClickHouseString("["+strings.Join(literals, ",")+"]") + "), 'Array(" + native + ")')))"
 }
 
 // clickHouseNumber spells a finite float so that ClickHouse reads the same one. A long run of digits

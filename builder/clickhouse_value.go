@@ -34,7 +34,7 @@ func clickHouseRead(s *Scope, stored string, field Field, full bool) clickHouseV
 	switch {
 	case packing == nil && s.Table.Managed && native.Family == "Int64" && !native.Nullable:
 	case packing == nil || native.Nullable:
-		return clickHouseConvert(stored, native, field.Tag.Type, "UTC")
+		return clickHouseConvert(stored, native, field.Tag.Type, s.Zone)
 	case native.Family != "String":
 		if value.packing = packing; !full {
 			value.present = stored + " <= " + value.literal(query.Value{Key: packing.Max})
@@ -63,11 +63,7 @@ func (v clickHouseValue) within(set query.ValueSet) string {
 	case v.packing != nil:
 		return v.inRuns(v.packing.runs(set))
 	}
-	literals := make([]string, len(set.Values))
-	for i, value := range set.Values {
-		literals[i] = v.literal(value)
-	}
-	tests := []string{OneOf(v.key, literals)}
+	tests := []string{v.oneOf(spellEach(set.Values, v.literal))}
 	for _, r := range set.Ranges {
 		tests = append(tests, InRange(v.key, v.tagType, r, v.literal))
 	}
@@ -81,6 +77,22 @@ func (v clickHouseValue) within(set query.ValueSet) string {
 		return AnyOf(tests...)
 	}
 	return AllOf(v.present, AnyOf(tests...))
+}
+
+func (v clickHouseValue) oneOf(literals []string) string {
+	if len(literals) < 2 {
+		return OneOf(v.key, literals)
+	}
+	native := "Int64"
+	switch {
+	case v.tagType == query.Number:
+		native = "Float64"
+	case v.packing != nil && v.packing.Min >= 0 && v.packing.Max <= math.MaxUint16:
+		native = "UInt16" // A set of these is a table, not a hash.
+	case v.tagType.Textual():
+		native = "String"
+	}
+	return v.key + " IN " + clickHouseSet(literals, native)
 }
 
 // keyRun holds the keys or codes from lo to hi.
@@ -153,7 +165,7 @@ func (v clickHouseValue) inRuns(runs []keyRun) string {
 			listed = append(listed, v.literal(query.Value{Key: r.lo + step}))
 		}
 	}
-	return AnyOf(append(tests, OneOf(v.key, listed))...)
+	return AnyOf(append(tests, v.oneOf(listed))...)
 }
 
 func (v clickHouseValue) inRun(r keyRun) string {

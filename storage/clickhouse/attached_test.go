@@ -26,12 +26,16 @@ type foreign struct {
 }
 
 func (f *foreign) open(t *testing.T, data *storagetest.Dataset) storage.Engine {
+	return f.warehouse.Reader(f.source(t, data))
+}
+
+func (f *foreign) source(t *testing.T, data *storagetest.Dataset) builder.Source {
 	f.turn++
 	source := data.Source(func(kind storage.Kind, name string) builder.Table { return f.load(t, data, kind, name) })
 	profiles, err := f.warehouse.Inspect(t.Context(), source)
 	require.NoError(t, err)
 	require.EqualValues(t, len(data.Profiles), profiles)
-	return f.warehouse.Reader(source)
+	return source
 }
 
 var foreignTypes = map[query.Type]string{

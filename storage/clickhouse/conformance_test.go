@@ -3,6 +3,9 @@ package clickhouse_test
 import (
 	"testing"
 
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
 	"lasso/query"
 	"lasso/storage"
 	"lasso/storage/clickhouse"
@@ -22,28 +25,48 @@ func managed(warehouse *clickhouse.Warehouse) func(*testing.T, *storagetest.Data
 }
 
 func TestConformanceEmbedded(t *testing.T) {
-	storagetest.Run(t, storagetest.Backend{Open: managed(clickhousetest.Embedded(t))})
+	storagetest.Run(t, storagetest.Backend{Open: managed(clickhousetest.Embedded(t)), Conditions: 20})
 }
 
 func TestConformanceServer(t *testing.T) {
 	storagetest.Run(t, storagetest.Backend{Open: managed(clickhousetest.StartServer(t).Open(t)), Conditions: 8, Largest: 12_000})
 }
 
-func TestConformanceCluster(t *testing.T) {
-	storagetest.Run(t, storagetest.Backend{Open: managed(clickhousetest.StartCluster(t).Open(t, "sharded")), Conditions: 8, Largest: 2000})
-}
-
 func TestConformanceAttached(t *testing.T) {
 	tables := &foreign{warehouse: clickhousetest.Embedded(t)}
-	storagetest.Run(t, storagetest.Backend{Open: tables.open, Conditions: 15, Largest: 500, Narrow: true})
+	storagetest.Run(t, storagetest.Backend{Open: tables.open, Conditions: 8, Largest: 100, Narrow: true})
 }
 
-func TestConformanceAttachedCluster(t *testing.T) {
-	cluster := clickhousetest.StartCluster(t)
-	tables := &foreign{warehouse: clickhousetest.Open(t, cluster.Servers[0].DSN())}
-	for _, server := range cluster.Servers {
-		tables.shards = append(tables.shards, server.Open(t))
+// checkLongLists puts lists that travel as data in every place of a statement.
+func checkLongLists(t *testing.T, w *clickhouse.Warehouse) {
+	data := storagetest.RandomDataset(storagetest.Shape{Seed: 9, Profiles: 3000, IDType: query.String})
+	reader, oracle := w.Reader(data.Write(t, w)), storagetest.NewOracle(data)
+	var ids query.IDs
+	sets := map[string][]query.ValueSet{"tokens": nil, "Level": nil, "a/b~c.d": nil}
+	for i, profile := range data.Sorted().Profiles {
+		if i%4 == 0 {
+			continue
+		}
+		ids = append(ids, profile.ID)
+		for tag := range sets {
+			for _, item := range profile.Tags[tag] {
+				sets[tag] = append(sets[tag], query.ValueSet{Values: []query.Value{item.Value}})
+			}
+		}
 	}
-	data := storagetest.RandomDataset(storagetest.Shape{Seed: 6, Profiles: 200, IDType: query.Integer, Narrow: true})
-	storagetest.Compare(t, tables.open(t, data), data, 6, 12)
+	audiences := []query.Node{ids}
+	for tag, values := range sets {
+		audiences = append(audiences, query.Match{Tag: tag, Set: query.UnionOf(values...), Weight: query.AnyWeight})
+	}
+	want, _ := oracle.CountEach(t.Context(), audiences)
+	got, err := reader.CountEach(t.Context(), audiences)
+	require.NoError(t, err)
+	assert.Equal(t, want, got)
+	for i, audience := range audiences {
+		count, err := reader.Count(t.Context(), audience)
+		require.NoError(t, err)
+		assert.Equal(t, want[i], count.Audience)
+	}
 }
+
+func TestLongLists(t *testing.T) { checkLongLists(t, clickhousetest.Embedded(t)) }

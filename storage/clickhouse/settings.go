@@ -65,7 +65,7 @@ var wantedSettings = map[string]string{
 	"read_in_order_use_virtual_row": "1",
 	"compile_expressions":           "0", // Compiling takes longer than most statements run.
 	// Sorting a larger set of ids to skip granules takes longer than reading them.
-	"use_index_for_in_with_subqueries_max_values": "10000",
+	"use_index_for_in_with_subqueries_max_values": "100000",
 
 	"async_insert":                  "0",
 	"distributed_foreground_insert": "1",

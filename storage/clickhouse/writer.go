@@ -8,7 +8,6 @@ import (
 	"regexp"
 	"runtime"
 	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -178,60 +177,4 @@ func (j *write) written() storage.Written {
 		written.Filled[name] = column.Packing.Filled
 	}
 	return written
-}
-
-// Orphans implements storage.Writer. Its joins spill to disk, where an IN would hold every id in memory.
-func (w *Warehouse) Orphans(ctx context.Context, rows, profiles builder.Table) (int64, error) {
-	ends, joins := builder.ClickHouseName(rows.ID.Name)+" AS end0", " LEFT SEMI JOIN known AS k0 ON end0 = k0.known_id"
-	if rows.To.Name != "" {
-		ends += ", " + builder.ClickHouseName(rows.To.Name) + " AS end1"
-		joins += " LEFT SEMI JOIN known AS k1 ON end1 = k1.known_id"
-	}
-	owned, err := queryNumber(ctx, w.transport, fmt.Sprintf(
-		"WITH known AS (SELECT %s AS known_id FROM %s) SELECT count() FROM (SELECT %s FROM %s) AS ends%s"+
-			" SETTINGS join_algorithm = 'grace_hash', max_bytes_in_join = 536870912, query_plan_join_swap_table = 0",
-		builder.ClickHouseName(profiles.ID.Name), w.qualified(profiles.Name), ends, w.qualified(rows.Name), joins))
-	if err != nil {
-		return 0, err
-	}
-	return rows.Rows - owned, nil
-}
-
-// Tables implements storage.Writer.
-func (w *Warehouse) Tables(ctx context.Context, prefix string) ([]string, error) {
-	nodes, err := w.nodes(ctx)
-	if err != nil {
-		return nil, err
-	}
-	var names []string
-	for name := range w.writing.Range {
-		names = append(names, name.(string))
-	}
-	for _, node := range nodes.all {
-		rows, err := queryTexts(ctx, node, "SELECT name FROM system.tables WHERE database = "+builder.ClickHouseString(w.database))
-		if err != nil {
-			return nil, err
-		}
-		for _, row := range rows {
-			names = append(names, strings.TrimSuffix(row[0], shardSuffix))
-		}
-	}
-	names = slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, prefix) })
-	slices.Sort(names)
-	return slices.Compact(names), nil
-}
-
-// Drop implements storage.Writer.
-func (w *Warehouse) Drop(ctx context.Context, name string) error {
-	nodes, err := w.nodes(ctx)
-	if err != nil {
-		return err
-	}
-	statements := []string{"DROP TABLE IF EXISTS " + w.qualified(name) + " SYNC"}
-	if w.dir != "" {
-		statements = append(statements, "SYSTEM DROP MMAP CACHE") // A file that is still mapped stays on disk.
-	} else {
-		statements = append(statements, "DROP TABLE IF EXISTS "+w.qualified(name+shardSuffix)+" SYNC")
-	}
-	return nodes.exec(ctx, statements...)
 }

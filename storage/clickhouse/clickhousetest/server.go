@@ -19,24 +19,6 @@ import (
 	"lasso/storage/clickhouse/chdb"
 )
 
-// serveVar makes a program that imports this package run as a server, with the arguments it is given.
-const serveVar = "LASSO_TEST_CLICKHOUSE_SERVER"
-
-func init() {
-	if os.Getenv(serveVar) == "" {
-		return
-	}
-	library, err := chdb.Load(context.Background(), os.Stderr)
-	if err == nil {
-		err = library.Run(os.Args[1:]...)
-	}
-	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
-	os.Exit(0)
-}
-
 // Server is a real ClickHouse in a child process, on a loopback port. It ends with the test, or
 // with this process. A failed login aborts it.
 type Server struct {
@@ -59,7 +41,7 @@ func StartServer(t testing.TB, config ...string) *Server {
 func freePorts(t testing.TB, count int) []int {
 	var ports []int
 	for range count {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		listener, err := net.Listen("tcp", publicHost+":0")
 		require.NoError(t, err)
 		defer listener.Close()
 		ports = append(ports, listener.Addr().(*net.TCPAddr).Port)
@@ -72,12 +54,17 @@ func newServer(t testing.TB, port int, config string) *Server {
 	require.NoError(t, err)
 	s := &Server{Port: port, t: t, dir: t.TempDir()}
 	require.NoError(t, os.WriteFile(filepath.Join(s.dir, "config.xml"), []byte("<clickhouse>"+config+"</clickhouse>"), 0o600))
-	t.Cleanup(s.Stop)
+	t.Cleanup(func() {
+		s.Stop()
+		if log, _ := os.ReadFile(filepath.Join(s.dir, "log")); t.Failed() && len(log) > 0 {
+			t.Logf("the server on port %d wrote: %.4000s", port, log)
+		}
+	})
 	return s
 }
 
 // Address is the server's host and port.
-func (s *Server) Address() string { return "127.0.0.1:" + strconv.Itoa(s.Port) }
+func (s *Server) Address() string { return net.JoinHostPort(publicHost, strconv.Itoa(s.Port)) }
 
 // DSN names the database lasso on the server.
 func (s *Server) DSN() string { return "clickhouse://" + s.Address() + "/lasso" }
@@ -101,10 +88,8 @@ func (s *Server) launch() {
 	log, err := os.Create(filepath.Join(s.dir, "log"))
 	require.NoError(s.t, err)
 	defer log.Close()
-	s.process = exec.Command(program, "--path="+filepath.Join(s.dir, "data"), "--config-file="+filepath.Join(s.dir, "config.xml"),
-		"--listen_host=127.0.0.1", "--tcp_port="+strconv.Itoa(s.Port),
-		"--query", "SYSTEM START LISTEN TCP; SELECT count() FROM file('/dev/stdin', LineAsString)")
-	s.process.Dir, s.process.Env, s.process.Stderr = s.dir, append(os.Environ(), serveVar+"=1"), log
+	s.process = exec.Command(program)
+	s.process.Dir, s.process.Env, s.process.Stderr = s.dir, append(os.Environ(), portVar+"="+strconv.Itoa(s.Port)), log
 	s.lifeline, err = s.process.StdinPipe()
 	require.NoError(s.t, err)
 	require.NoError(s.t, s.process.Start())
@@ -118,8 +103,7 @@ func (s *Server) await() {
 			return
 		}
 	}
-	log, _ := os.ReadFile(filepath.Join(s.dir, "log"))
-	s.t.Fatalf("the ClickHouse server did not start: %s", log)
+	s.t.Fatal("the ClickHouse server did not start")
 }
 
 // Stop kills the server, as a crash would.
@@ -144,7 +128,7 @@ func StartCluster(t testing.TB) *Cluster {
 	ports := freePorts(t, 3)
 	shard := func(options string, ports ...int) string {
 		for _, port := range ports {
-			options += fmt.Sprintf("<replica><host>127.0.0.1</host><port>%d</port></replica>", port)
+			options += fmt.Sprintf("<replica><host>%s</host><port>%d</port></replica>", publicHost, port)
 		}
 		return "<shard>" + options + "</shard>"
 	}

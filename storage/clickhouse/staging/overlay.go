@@ -8,9 +8,9 @@ import (
 	"lasso/storage"
 )
 
-// overlay merges two streams of ascending profiles. A profile among the changes takes the changed
+// Overlay merges two streams of ascending profiles. A profile among the changes takes the changed
 // fields from there, and keeps the others.
-func overlay(base, changes storage.Stream, fields, changed query.Fields) storage.Stream {
+func Overlay(base, changes storage.Stream, fields, changed query.Fields) storage.Stream {
 	return func(yield func(*storage.Batch) error) error {
 		old, fresh := pull(base), pull(changes)
 		defer old.stop()

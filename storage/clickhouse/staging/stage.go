@@ -60,7 +60,7 @@ func (s Stager) Profiles(ctx context.Context, rows storage.Stream) (_ *Spool, di
 		return streamed, streamed.Rows, nil
 	}
 	defer streamed.Close()
-	merged, err := Collect(ctx, s.Dir, s.Fields(), overlay(s.WidenedBase, streamed.Replay, s.Fields(), s.Spec.Fields))
+	merged, err := Collect(ctx, s.Dir, s.Fields(), Overlay(s.WidenedBase, streamed.Replay, s.Fields(), s.Spec.Fields))
 	return merged, streamed.Rows, err
 }
 

@@ -1,0 +1,74 @@
+package clickhouse_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"lasso/builder"
+	"lasso/query"
+	"lasso/storage"
+	"lasso/storage/clickhouse"
+	"lasso/storage/clickhouse/clickhousetest"
+	"lasso/storage/storagetest"
+)
+
+func TestCluster(t *testing.T) {
+	cluster := clickhousetest.StartCluster(t)
+	sharded := cluster.Open(t, "sharded")
+	t.Run("conformance", func(t *testing.T) {
+		storagetest.Run(t, storagetest.Backend{Open: managed(sharded), Conditions: 6, Largest: 1000})
+	})
+	t.Run("rewrites", func(t *testing.T) { checkRewrites(t, sharded, query.String) })
+	t.Run("long lists", func(t *testing.T) { checkLongLists(t, sharded) })
+
+	data := storagetest.RandomDataset(storagetest.Shape{Seed: 6, Profiles: 200, IDType: query.Integer, Narrow: true})
+	source := data.Write(t, sharded)
+	attached := &foreign{warehouse: sharded}
+	for _, server := range cluster.Servers {
+		attached.shards = append(attached.shards, server.Open(t))
+	}
+	t.Run("attached tables with rows on any shard", func(t *testing.T) {
+		scattered := attached.source(t, data)
+		storagetest.Compare(t, sharded.Reader(scattered), data, 6, 6)
+		scattered.Profiles, scattered.Events["view"] = source.Profiles, source.Events["view"]
+		storagetest.Compare(t, sharded.Reader(scattered), data, 7, 6)
+	})
+	t.Run("events are read where their profiles are", func(t *testing.T) {
+		assert.Equal(t, "[1,2]", clickhousetest.Text(t, sharded, "SELECT arraySort(groupUniqArray(_shard_num)) FROM "+source.Profiles.Name))
+		statement, err := builder.Count(sharded.Dialect(), source, query.Event{Name: "view", Where: query.Const(true), Time: query.Timestamp.All(), Count: query.KeyRange(1, 9)})
+		require.NoError(t, err)
+		assert.NotContains(t, statement, "GLOBAL")
+	})
+	t.Run("the engine behind a Distributed table", func(t *testing.T) {
+		clickhousetest.Exec(t, attached.shards[1], "CREATE DATABASE IF NOT EXISTS foreign", "CREATE TABLE foreign.behind (id UInt64) ENGINE = ReplacingMergeTree ORDER BY id")
+		clickhousetest.Exec(t, sharded, "CREATE TABLE front (id UInt64) ENGINE = Distributed(sharded, foreign, behind)")
+		description := describe(t, sharded, "front")
+		assert.Equal(t, builder.Table{Name: "front", Final: true, Distributed: true}, description.Table)
+		assert.True(t, description.Columns[0].Key)
+	})
+	t.Run("clusters that cannot be used", func(t *testing.T) {
+		_, err := clickhouse.Open(t.Context(), cluster.DSN("absent"))
+		assert.ErrorContains(t, err, `no cluster "absent"`)
+		_, err = cluster.Open(t, "internal").Write(t.Context(), specOf(data, storage.Profiles, ""), data.Stream(storage.Profiles, ""))
+		assert.ErrorContains(t, err, "internal_replication")
+	})
+	t.Run("a server down", func(t *testing.T) {
+		replicated := cluster.Open(t, "replicated")
+		survivor := replicated.Reader(data.Write(t, replicated))
+		cluster.Servers[0].Stop()
+		storagetest.Compare(t, survivor, data, 9, 2)
+
+		_, err := sharded.Reader(source).Count(t.Context(), query.Const(true))
+		assert.ErrorIs(t, err, storage.ErrUnavailable)
+		assert.ErrorIs(t, sharded.Ping(t.Context()), storage.ErrUnavailable)
+		_, err = replicated.Write(t.Context(), specOf(data, storage.Profiles, ""), data.Stream(storage.Profiles, ""))
+		assert.ErrorIs(t, err, storage.ErrUnavailable)
+
+		cluster.Servers[0].Start()
+		assert.Len(t, scanAll(t, sharded.Reader(source)), len(data.Profiles))
+		require.NoError(t, sharded.Drop(t.Context(), source.Profiles.Name))
+		assert.Empty(t, tables(t, sharded, source.Profiles.Name))
+	})
+}
