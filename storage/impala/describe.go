@@ -2,6 +2,7 @@ package impala
 
 import (
 	"context"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -33,10 +34,13 @@ func (w *Warehouse) Describe(ctx context.Context, database, table string) (stora
 	return description, err
 }
 
+// typeNoise matches white space, and the comment that may end a field's line.
+var typeNoise = regexp.MustCompile(`(?U) COMMENT '.*'(,?)\n|\s`)
+
 // describeColumn reads a type such as array<struct<value:string,weight:double>>, which Impala spreads
 // over several lines.
 func describeColumn(name, spelt string) storage.DescribedColumn {
-	spelt = strings.Join(strings.Fields(spelt), "")
+	spelt = typeNoise.ReplaceAllString(spelt, "$1")
 	described := storage.DescribedColumn{Column: builder.Column{Name: name, Native: strings.ToUpper(spelt)}}
 	column := &described.Column
 	switch family, parts := splitType(spelt); {
@@ -77,7 +81,6 @@ func structFields(spelt []string) []storage.StructField {
 	fields := make([]storage.StructField, len(spelt))
 	for i, field := range spelt {
 		name, native, _ := strings.Cut(field, ":")
-		native, _, _ = strings.Cut(native, "COMMENT'")
 		fields[i] = storage.StructField{Name: strings.Trim(name, "`"), Native: strings.ToUpper(native), Type: builder.ImpalaTagType(native)}
 	}
 	return fields

@@ -71,7 +71,10 @@ func (r *Reader) knownBaseline(ctx context.Context, spread builder.Spread) (map[
 
 // topValues fetches at least the commonest limit values.
 func (r *Reader) topValues(ctx context.Context, spread builder.Spread, values query.ValueSet, limit int) (tally, error) {
-	fetched := max(limit, fewGroups) + 1 // One may be the group of the missing.
+	if packing := r.source.Profiles.Columns[spread.Tag].Packing; packing != nil {
+		limit = max(limit, len(packing.Dictionary)) // Fetching them all is cheaper than further passes.
+	}
+	fetched := max(limit, fewGroups) + 2 // One for the group of the missing, and one to show a cut.
 	groups, err := spread.Values(values, fetched)
 	if err != nil {
 		return tally{}, err
@@ -112,7 +115,7 @@ func (r *Reader) values(ctx context.Context, spread builder.Spread, values query
 		return answer, err
 	}
 	rows := slices.DeleteFunc(found.rows, func(row storage.DistributionRow) bool { return row.Audience == 0 })
-	answer.Rows, answer.Distinct = rows[:min(len(rows), limit)], int64(len(rows))
+	answer.Rows, answer.Distinct = append([]storage.DistributionRow(nil), rows[:min(len(rows), limit)]...), int64(len(rows))
 	if !found.complete {
 		answer.Distinct, err = r.distinct(ctx, spread, values)
 	}

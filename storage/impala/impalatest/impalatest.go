@@ -71,5 +71,5 @@ func (s *Server) Exec(t testing.TB, statements string) {
 	var failure string
 	require.NoError(t, s.requests.Encode(statements))
 	require.NoError(t, s.replies.Decode(&failure))
-	require.Empty(t, failure, statements)
+	require.Empty(t, failure)
 }

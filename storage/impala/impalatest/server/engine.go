@@ -25,7 +25,7 @@ var macros = map[string]string{
 }
 
 func openEngine(ctx context.Context) (*sql.DB, error) {
-	db, err := sql.Open("duckdb", "?autoinstall_known_extensions=false&threads=2")
+	db, err := sql.Open("duckdb", "?autoinstall_known_extensions=false&threads=1")
 	if err != nil {
 		return nil, err
 	}

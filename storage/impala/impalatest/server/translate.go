@@ -61,6 +61,20 @@ func (t translator) at(i int) string {
 	return t.tokens[i]
 }
 
+// closing finds the bracket that matches the one at i.
+func (t translator) closing(i int) int {
+	for open := 0; i < len(t.tokens); i++ {
+		if t.tokens[i] == "(" {
+			open++
+		} else if t.tokens[i] == ")" {
+			if open--; open == 0 {
+				break
+			}
+		}
+	}
+	return i
+}
+
 func quoted(token string) bool { return strings.HasPrefix(token, "`") }
 
 // isAlias relies on keywords being in capitals.
@@ -99,8 +113,8 @@ func (t translator) respell(i int) (string, error) {
 		return "", nil
 	case token == "DIV":
 		return "//", nil
-	case token == "CAST":
-		return "TRY_CAST", nil
+	case token == "CAST" && t.at(t.closing(i+1)-1) == "TIMESTAMP":
+		return "TRY_CAST", nil // Bad text is NULL in Impala.
 	case !isAlias(token) || t.at(i+1) != "(" || slices.Contains(sameFunctions, token):
 		return token, nil
 	case macros[token] != "":
