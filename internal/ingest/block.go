@@ -49,11 +49,12 @@ func (c *column) rowOf(item int) int {
 
 // emptyRows counts the rows with no item.
 func (c *column) emptyRows() (empty int64) {
+	if !c.list {
+		return int64(len(c.Ends) - c.items())
+	}
 	previous := uint32(0)
 	for _, end := range c.Ends {
-		if end == previous {
-			empty++
-		}
+		empty += int64((uint64(end-previous) - 1) >> 63) // 1 if they are equal, without a branch
 		previous = end
 	}
 	return empty

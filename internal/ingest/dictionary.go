@@ -56,7 +56,7 @@ func (d *dictionary) code(text []byte) uint32 {
 		}
 		if slot.size == 0 {
 			*slot = dictionarySlot{key, d.add(text), size}
-			d.gaveUp = len(d.ends) >= giveUpEntries && len(d.ends) > 2*d.repeats
+			d.gaveUp = len(d.ends) >= giveUpEntries && len(d.ends) > 8*d.repeats
 			return slot.code
 		}
 	}

@@ -48,10 +48,13 @@ func (in *inference) family() query.Type {
 		return query.Boolean
 	case values.all(anyDate | compactDate):
 		return query.Date
-	case values.has(fromString):
+	case values.has(fromString) || values.all(address):
 		return query.String
-	case len(dates) > 0 && !dates.has(dotted) || len(dates.without(shortYear)) > 0:
+	case dates.without(dotted).count()+dates.without(shortYear).count() > 0 && dates.count() > numbers.without(compactDate).count():
 		return in.unlessStray(query.Date, anyDate|compactDate)
+	case values.has(code) && values.has(fromNumber) && values.has(anyDecimal):
+		in.loseDigits(values.with(code).first(), values.with(anyDecimal).first())
+		return query.String
 	case values.has(code) || values.has(dotted) && !values.all(asComma):
 		if len(numbers) > 0 {
 			first := values.with(code | dotted).first()
@@ -87,14 +90,17 @@ func (in *inference) mixesKinds() bool {
 	return true
 }
 
-// isBoolean is wary of single letters, which are as often codes: F alone is a sex, and N and T
-// are not a pair.
+// isBoolean is wary of single letters, which are as often codes: they count only in pairs.
+// NO with no yes, like NA, is a country.
 func (in *inference) isBoolean() bool {
 	if !in.values.all(anyBoolean | bit) {
 		return false
 	}
 	kinds := in.values.union() & anyBoolean
-	return kinds&(trueFalse|yesNo) != 0 || kinds == letterYN || kinds&(letterT|letterF) == letterT|letterF
+	if kinds&trueFalse == 0 && !in.values.has(affirmative) && in.values.first().text == "NO" {
+		return false
+	}
+	return kinds&(trueFalse|yesNo) != 0 || kinds&(letterY|letterN) == letterY|letterN || kinds&(letterT|letterF) == letterT|letterF
 }
 
 // unlessStray tells a column of text, which happens to hold some values of a type, from a column
@@ -103,11 +109,11 @@ func (in *inference) unlessStray(t query.Type, fits traits) query.Type {
 	good, odd := in.values.with(fits), in.values.without(fits)
 	few := odd.distinct() < groupSamples
 	codes := t == query.Integer && odd.has(hasDigit) && odd.count() > 1 // 0, 1, 2, 3+
-	stray := 100*odd.count() < good.count() ||
+	stray := 100*odd.count() < good.count() && (few || !odd.all(serial)) ||
 		good.count() > odd.count() && (few && !codes || odd.all(dateShaped)) ||
 		good.count() > 1 && few && odd.all(nullLike)
 	if !stray {
-		in.noteText(good)
+		in.noteText(odd)
 		return query.String
 	}
 	first := odd.first()
@@ -117,9 +123,9 @@ func (in *inference) unlessStray(t query.Type, fits traits) query.Type {
 	return query.String
 }
 
-func (in *inference) noteText(typed selection) {
-	if odd := in.values.without(typed.union()).first(); 2*typed.count() >= in.values.count() {
-		in.note("it is text, because of values such as %s on line %d", odd, odd.line)
+func (in *inference) noteText(odd selection) {
+	if first := odd.first(); 2*odd.count() <= in.values.count() {
+		in.note("it is text, because of values such as %s on line %d", first, first.line)
 	}
 	if bar := in.values.with(hasBar).first(); bar.text != "" && !in.evidence.list {
 		in.note("%s on line %d is read as one value; multi=%.80s reads it as a list", bar, bar.line, in.name)
@@ -146,99 +152,4 @@ func (in *inference) numberOrVersion() query.Type {
 		}
 	}
 	return query.Integer
-}
-
-// provenMarks gives asPoint, asComma or both for the decimal marks that some value needs.
-func (s selection) provenMarks() (marks traits) {
-	numbers := s.with(anyNumber)
-	if !numbers.all(asComma) {
-		marks |= asPoint
-	}
-	if !numbers.all(asPoint) {
-		marks |= asComma
-	}
-	return marks
-}
-
-// markContext is what the rest of the file says about its decimal mark.
-type markContext struct {
-	option    string
-	proven    traits // by the file's other columns
-	separator byte
-}
-
-// mark settles the decimal mark of a column of numbers.
-func (in *inference) mark(file markContext) byte {
-	numbers := in.values.with(anyNumber)
-	open := numbers.where(traits.twoNumbers)
-	if bits.OnesCount64(uint64(numbers.union()&anyCurrency)) > 1 {
-		in.fail(CodeInvalidValue, numbers.with(anyCurrency).first(), "the amounts are in several currencies")
-	}
-	switch proven := numbers.provenMarks(); {
-	case proven == anyNumber:
-		point, comma := numbers.without(asComma).first(), numbers.without(asPoint).first()
-		if point.line > comma.line {
-			point, comma = comma, point
-		}
-		in.fail(CodeAmbiguous, comma, "%s and %s on line %d have different decimal marks; correct one, or give %s", comma, point, point.line, in.as(query.String))
-	case proven == asComma || proven == 0 && (file.option == "comma" || file.option == "" && file.proven == asComma):
-		return ','
-	case proven == asPoint || len(open) == 0 || file.option == "point" || file.proven == asPoint:
-	case file.separator == ',' && file.proven == 0 || file.separator == ',' && open.all(pointDecimal):
-		// Commas between cells go with points in numbers.
-		if grouped := open.with(pointWhole).first(); grouped.text != "" {
-			in.note("the comma in %s sets thousands apart; decimal=comma says otherwise", grouped)
-		}
-	case file.separator != ';' && open.all(pointDecimal) && (len(open) == len(numbers) || numbers.has(ungrouped)):
-		// A program wrote three decimals each time.
-	default:
-		in.fail(CodeAmbiguous, open.first(), "%s could have thousands or decimals; give decimal=point or decimal=comma to name the decimal mark", open.first())
-	}
-	return '.'
-}
-
-// needsFraction reports whether a column of numbers is more than integers.
-func (in *inference) needsFraction(mark byte, wasInteger bool) bool {
-	decimals := in.values.with(pointDecimal)
-	if mark == ',' {
-		decimals = in.values.with(commaDecimal)
-	}
-	if wasInteger {
-		decimals = decimals.without(zeroFraction)
-	}
-	if long := in.values.with(wide).first(); len(decimals) > 0 && long.text != "" {
-		in.fail(CodeAmbiguous, long, "%s would lose digits in a column that also holds %s on line %d; give %s or %s",
-			long, decimals.first(), decimals.first().line, in.as(query.String), in.as(query.Number))
-	}
-	return len(decimals) > 0
-}
-
-// dateOrder settles the order of day, month and year from the whole column.
-func (in *inference) dateOrder(option string) string {
-	dates := in.values.with(anyDate)
-	if short := dates.with(shortYear).first(); short.text != "" {
-		in.note("years of two digits, as in %s, are read as %d to %d", short, latestYear-99, latestYear)
-	}
-	if option != "" {
-		return option
-	}
-	var fitting []string
-	for i, order := range []string{"dmy", "mdy", "ymd"} {
-		if dates.all(asDMY << i) {
-			fitting = append(fitting, order)
-		}
-	}
-	switch open := dates.with(twoDays).first(); {
-	case len(fitting) == 0:
-		notDMY, notMDY := dates.without(asDMY).first(), dates.without(asMDY).first()
-		if notDMY.line > notMDY.line {
-			notDMY, notMDY = notMDY, notDMY
-		}
-		in.fail(CodeAmbiguous, notMDY, "%s and %s on line %d put day and month in different orders, which no date_order can settle; correct one, or give %s",
-			notMDY, notDMY, notDMY.line, in.as(query.String))
-		return "dmy"
-	case len(fitting) > 1 && open.text != "":
-		in.fail(CodeAmbiguous, open, "%s could be more than one day, and no other value tells; give date_order=%s or date_order=%s", open, fitting[0], fitting[len(fitting)-1])
-	}
-	return fitting[0]
 }

@@ -49,7 +49,7 @@ var listPunctuation = [256]bool{'|': true, ':': true, '\\': true}
 // item adds a value, and the weight that follows its last colon if a number does.
 func (p *listParser) item(text []byte, colon int, escaped bool, line int64) *Error {
 	value, weight := text, 1.0
-	if colon >= 0 && !(p.times && momentTraits(string(bytes.TrimSpace(text))) != 0) {
+	if colon >= 0 && (!p.times || momentTraits(string(bytes.TrimSpace(text))) == 0) {
 		var isWeight, ok bool
 		if weight, ok = shortDecimal(text[colon+1:]); ok {
 			isWeight = true

@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/parquet-go/parquet-go"
 	"golang.org/x/sync/errgroup"
@@ -101,7 +102,11 @@ func (f *File) describeColumn(file *parquet.File, top *parquet.Column) (*parquet
 	c := &parquetColumn{name: name, values: leaves[0]}
 	wanted := f.fixedType(name)
 	isID := name == f.roles.id || name == f.roles.to
-	if !c.values.chooseDecoder(f.known.Zone, isID, isID || wanted != "" && wanted != query.Number) {
+	zone := f.known.Zone
+	if wanted == query.Date { // A data frame's days are midnights of no zone.
+		zone = time.UTC
+	}
+	if !c.values.chooseDecoder(zone, isID, isID || wanted != "" && wanted != query.Number) {
 		return nil, fault(CodeInvalidFile, 0, name, "no tag type holds Parquet's %s; ignore=%.80s leaves the column out", c.values.node.Type(), name)
 	}
 	if paired {

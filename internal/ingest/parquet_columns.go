@@ -14,6 +14,8 @@ type columnReader struct {
 	*parquetColumn
 	valuePages, weightPages leafReader
 	weights                 column
+	texts                   dictionary
+	codes                   []uint32
 }
 
 func newColumnReader(c *parquetColumn) *columnReader {
@@ -26,6 +28,9 @@ func (r *columnReader) read(c *column, lines []int64) error {
 	c.name, c.native, c.unsigned, c.list = r.name, r.values.native, r.values.unsigned, r.values.repeated()
 	if err := r.valuePages.read(c, lines); err != nil {
 		return err
+	}
+	if len(c.Texts) > giveUpEntries && len(c.Texts) >= len(c.Codes) {
+		r.codeTexts(c)
 	}
 	if r.values.origin != verbatim {
 		c.origins = slices.Repeat([]origin{r.values.origin}, len(c.Texts))
@@ -41,6 +46,18 @@ func (r *columnReader) read(c *column, lines []int64) error {
 		}
 	}
 	return checkKeys(c, lines)
+}
+
+// codeTexts finds the repeats among texts that the file spells out each time.
+func (r *columnReader) codeTexts(c *column) {
+	r.texts.reset()
+	r.codes = r.codes[:0]
+	for _, code := range c.Codes {
+		if r.codes = append(r.codes, r.texts.code([]byte(c.Texts[code]))); r.texts.gaveUp {
+			return
+		}
+	}
+	c.Codes, r.codes, c.Texts = r.codes, c.Codes, r.texts.appendTexts(c.Texts[:0])
 }
 
 // checkKeys takes NaN for missing, as data frames mean it, and refuses what the type cannot hold.

@@ -186,7 +186,8 @@ func (r *pageReader) readData(levels int, repeats, definitions []byte, coding fo
 		count = bytes.Count(r.definitions, []byte{byte(most)})
 	}
 	r.levels, r.levelsLeft, r.rowsLeft = levels, r.levelsLeft-int64(levels), r.rowsLeft-int64(rows)
-	if r.coded = count > 0 && (coding == format.RLEDictionary || coding == format.PlainDictionary); !r.coded {
+	r.coded = count > 0 && (coding == format.RLEDictionary || coding == format.PlainDictionary) //nolint:staticcheck // Hive and Spark still write it.
+	if !r.coded {
 		return r.decodeValues(&r.plain, coding, data, count)
 	}
 	if len(data) == 0 {

@@ -3,8 +3,10 @@ package ingest
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"runtime"
+	"runtime/debug"
 	"sync"
 )
 
@@ -38,11 +40,11 @@ func pipeline[Slot any](ctx context.Context, fill, work, drain func(*Slot) error
 			case slot := <-free:
 				next := job{slot, make(chan error, 1)}
 				started <- next
-				if err := fill(slot); err != nil {
+				if err := guard(fill, slot); err != nil {
 					next.done <- err
 					return
 				}
-				running.Go(func() { next.done <- work(slot) })
+				running.Go(func() { next.done <- guard(work, slot) })
 			}
 		}
 	})
@@ -63,4 +65,14 @@ func pipeline[Slot any](ctx context.Context, fill, work, drain func(*Slot) error
 		free <- next.slot
 	}
 	return ctx.Err()
+}
+
+// guard makes a panic fail one import, where on a goroutine of its own it would end the server.
+func guard[Slot any](stage func(*Slot) error, slot *Slot) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic in an import: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	return stage(slot)
 }

@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -67,11 +68,11 @@ func (r *reading) number(text string, from origin) (query.Value, error) {
 		return query.Value{}, fmt.Errorf("%s is not a number with a decimal comma", query.Excerpt(text))
 	case ok && !r.chosen && n.isCode():
 		return query.Value{}, fmt.Errorf("%s is a code, which %s would not keep as it is", query.Excerpt(text), article(r.Type))
-	case ok && from == cell && (mark != '.' || !canonicalNumber(text)):
+	case !ok || from != cell && !canonicalNumber(text):
+	case r.Type == query.Integer && n.exponent == "" && strings.TrimRight(n.fraction, "0") == "":
+		text = number{negative: n.negative, whole: cmp.Or(n.whole, "0")}.String()
+	case mark != '.' || !canonicalNumber(text):
 		text = n.String()
-	}
-	if r.Type == query.Integer && ok && n.exponent == "" && strings.TrimRight(n.fraction, "0") == "" {
-		text = number{negative: n.negative, whole: "0" + n.whole}.String()
 	}
 	return query.ParseValue(r.Type, text, r.zone)
 }

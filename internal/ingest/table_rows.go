@@ -88,7 +88,7 @@ func (p *tableParser) repeatsHeader() bool {
 		return false
 	}
 	for i, name := range p.header {
-		if text := bytes.TrimPrefix(bytes.TrimSpace(p.scan.cells[i]), []byte("\ufeff")); string(text) != name && !(len(text) == 0 && slices.Contains(p.unnamed, name)) {
+		if text := bytes.TrimPrefix(bytes.TrimSpace(p.scan.cells[i]), []byte("\ufeff")); string(text) != name && (len(text) > 0 || !slices.Contains(p.unnamed, name)) {
 			return false
 		}
 	}

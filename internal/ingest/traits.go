@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"net/netip"
 	"strings"
 
 	"lasso/query"
@@ -19,6 +20,7 @@ const (
 	ungrouped    // a thousand or more, written without separators
 	code         // 007, +8613800138000, or too long for an integer
 	dotted       // 8.10.1
+	address      // 192.168.100.200
 	trailingZero // 8.10
 	priceLike    // 8.05, 8.00 or 8.125, which no version is
 
@@ -33,15 +35,18 @@ const (
 
 	trueFalse
 	yesNo
-	letterYN
+	letterY
+	letterN
 	letterT
 	letterF
 	bit
+	affirmative
 
 	nullWord // what programs write for no value
 	sqlNull
 	nullLike // what people write for no value, or for a value
 	hasDigit
+	serial // C536379
 	hasBar
 
 	fromString // the kinds of JSON and Parquet value
@@ -58,7 +63,7 @@ const (
 	anyWhole    = pointWhole | commaWhole
 	anyDecimal  = pointDecimal | commaDecimal
 	anyDate     = asDMY | asMDY | asYMD
-	anyBoolean  = trueFalse | yesNo | letterYN | letterT | letterF
+	anyBoolean  = trueFalse | yesNo | letterY | letterN | letterT | letterF
 	anyCurrency = ^(firstCurrency - 1)
 )
 
@@ -187,15 +192,24 @@ func fractionTraits(n number) (t traits) {
 }
 
 func dottedTraits(text string) traits {
-	parts := 1
+	whole, parts := text, 1
 	for size := leadingDigits(text); size > 0; size = leadingDigits(text) {
 		if size == len(text) && parts > 2 {
-			return dotted
+			return dotted | addressTraits(whole)
 		}
 		if size == len(text) || text[size] != '.' {
 			break
 		}
 		parts, text = parts+1, text[size+1:]
+	}
+	return 0
+}
+
+func addressTraits(text string) traits {
+	if strings.Count(text, ".") == 3 {
+		if _, err := netip.ParseAddr(text); err == nil {
+			return address
+		}
 	}
 	return 0
 }
@@ -242,53 +256,4 @@ func isoTraits(text string) traits {
 		return 0
 	}
 	return shape
-}
-
-func wordTraits(text string) traits {
-	t := nullTraits(text)
-	_, kind := booleanWord(text)
-	for i := range len(text) {
-		if isDigit(text[i]) {
-			t |= hasDigit
-		} else if text[i] == '|' {
-			t |= hasBar
-		}
-	}
-	return t | kind
-}
-
-func nullTraits(text string) traits {
-	switch text {
-	case "NULL", "null":
-		return nullWord | sqlNull
-	case "NA", "NaN", "nan", "NaT", "<NA>", "#N/A":
-		return nullWord
-	case "?", "-", "--", ".", "n/a", "N/A", "na", "None", "none", "unknown", "Unknown", "missing":
-		return nullLike
-	}
-	return 0
-}
-
-var booleanWords = []struct {
-	yes, no string
-	kind    traits
-}{
-	{"true", "false", trueFalse}, {"yes", "no", yesNo}, {"是", "否", yesNo},
-	{"y", "n", letterYN}, {"t", "", letterT}, {"", "f", letterF}, {"1", "0", bit},
-}
-
-// booleanWord reads a boolean. The kind is 0 for any other text.
-func booleanWord(text string) (key int64, kind traits) {
-	if len(text) > len("false") {
-		return 0, 0
-	}
-	for _, words := range booleanWords {
-		if len(text) == len(words.yes) && strings.EqualFold(text, words.yes) {
-			return 1, words.kind
-		}
-		if len(text) == len(words.no) && strings.EqualFold(text, words.no) {
-			return 0, words.kind
-		}
-	}
-	return 0, 0
 }

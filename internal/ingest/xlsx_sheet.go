@@ -221,8 +221,7 @@ func (s numberStyle) spell(stored string, from1904 bool) string {
 		return stored
 	case (s.date || s.clock) && value >= 0 && value < 2958466: // the year 10000
 		return s.spellTime(value, from1904)
-	case math.Abs(value) < 1e15: // A spreadsheet shows 15 digits: the rest is the noise of binary fractions.
-		value, _ = strconv.ParseFloat(strconv.FormatFloat(value, 'e', 14, 64), 64) // It reads its own output.
+	case math.Abs(value) < 1e15: // Past 15 digits the exponent stays, to show that digits were lost.
 		stored = strconv.FormatFloat(value, 'f', -1, 64)
 	}
 	return string(rune(numberMark)) + stored

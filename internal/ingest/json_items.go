@@ -1,0 +1,136 @@
+package ingest
+
+import (
+	"bytes"
+	"cmp"
+	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"lasso/query"
+)
+
+func isMissing(token []byte) bool {
+	return len(token) == 0 || token[0] == 'n' || len(token) == 1 && token[0] == '"'
+}
+
+func (p *jsonParser) plainItem(c *columnBuilder) *Error {
+	token, ok := p.scalar()
+	if ok && !isMissing(token) {
+		c.add(token)
+	}
+	return syntaxUnless(ok)
+}
+
+func (p *jsonParser) list(c *columnBuilder) (bad *Error) {
+	p.at, c.list = p.at+1, true
+	for more := p.peek() != ']'; more && bad == nil; more = p.take(',') {
+		switch c.firstList = cmp.Or(c.firstList, p.line); p.peek() {
+		case '[':
+			bad = fault(CodeInvalidValue, p.line, c.name, "a list cannot hold a list")
+		case '{':
+			bad = p.weightedItem(c)
+		default:
+			bad = p.plainItem(c)
+		}
+	}
+	return cmp.Or(bad, syntaxUnless(p.take(']')), c.checkItems(p.line))
+}
+
+// weightedItem reads {"value": "golf", "weight": 0.9}.
+func (p *jsonParser) weightedItem(c *columnBuilder) (bad *Error) {
+	p.at++
+	var hasValue, hasWeight bool
+	weight := 1.0
+	for more := p.peek() != '}'; more && bad == nil; more = p.take(',') {
+		switch key := p.itemKey(); {
+		case key == "value" && !hasValue && p.peek() != '[' && p.peek() != '{':
+			token, ok := p.scalar()
+			hasValue, p.value, bad = true, append(p.value[:0], token...), syntaxUnless(ok)
+		case key == "weight" && !hasWeight:
+			hasWeight = true
+			weight, bad = p.weight(c)
+		case !jsontext.Value(p.text).IsValid():
+			bad = errSyntax
+		default:
+			bad = badItem(p.line, c.name)
+		}
+	}
+	switch {
+	case bad != nil || !p.take('}'):
+		return cmp.Or(bad, errSyntax)
+	case !hasValue:
+		return badItem(p.line, c.name)
+	case !isMissing(p.value):
+		c.addWeighted(p.value, weight)
+	}
+	return nil
+}
+
+func (p *jsonParser) itemKey() string {
+	switch p.peek(); {
+	case p.takeText(`"value":`):
+		return "value"
+	case p.takeText(`"weight":`):
+		return "weight"
+	}
+	key, _ := p.key() // A broken key is no key of an item either.
+	return string(key)
+}
+
+func badItem(line int64, column string) *Error {
+	return fault(CodeInvalidValue, line, column, `an item is a value, or an object such as {"value": "golf", "weight": 0.9}; ignore=%.80s leaves the key out`, column)
+}
+
+func (p *jsonParser) weight(c *columnBuilder) (float64, *Error) {
+	if next := p.peek(); next == '[' || next == '{' {
+		return 0, fault(CodeInvalidValue, p.line, c.name, "a weight must be a number")
+	}
+	token, ok := p.scalar()
+	if !ok {
+		return 0, errSyntax
+	}
+	if weight, ok := shortDecimal(token); ok {
+		return weight, nil
+	}
+	if token[0] == 'n' {
+		return 1, nil
+	}
+	text := string(bytes.TrimPrefix(token, []byte{'"'}))
+	weight, err := strconv.ParseFloat(text, 64)
+	if err != nil || !canonicalNumber(text) {
+		return 0, fault(CodeInvalidValue, p.line, c.name, "the weight %s is not a number", query.Excerpt(text))
+	}
+	return weight, nil
+}
+
+// bareObject reads one item or, for a tag known to be multi, a map such as {"golf": 0.9}. For
+// another tag that could be any nested record.
+func (p *jsonParser) bareObject(field *jsonField) *Error {
+	c, start := field.column, p.at
+	c.list, c.firstList, p.at = true, cmp.Or(c.firstList, p.line), p.at+1
+	key := p.itemKey()
+	switch p.at = start; {
+	case key == "value" || key == "weight":
+		return p.weightedItem(c)
+	case field.isMap:
+		return p.weightMap(c)
+	}
+	return fault(CodeInvalidValue, p.line, c.name, "an object is not a value; give multi=%.80s if it maps values to weights, or ignore=%.80[1]s", c.name)
+}
+
+func (p *jsonParser) weightMap(c *columnBuilder) (bad *Error) {
+	p.at++
+	for more := p.peek() != '}'; more && bad == nil; more = p.take(',') {
+		key, ok := p.key()
+		if !ok {
+			return errSyntax
+		}
+		p.value = append(append(p.value[:0], '"'), key...)
+		var weight float64
+		if weight, bad = p.weight(c); !isMissing(p.value) {
+			c.addWeighted(p.value, weight)
+		}
+	}
+	return cmp.Or(bad, syntaxUnless(p.take('}')), c.checkItems(p.line))
+}
