@@ -106,11 +106,3 @@ func eachBit(words []uint64, visit func(bit int)) {
 		}
 	}
 }
-
-// prefetchAll asks for the start of a list, which is too short for the processor to see coming.
-func prefetchAll(rows []uint16) {
-	const perLine = 32
-	for i := 0; i < min(len(rows), listRows/2); i += perLine {
-		prefetch(unsafe.Pointer(&rows[i]))
-	}
-}

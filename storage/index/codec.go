@@ -78,6 +78,7 @@ func (a *ascending) fields(c *codec) {
 func (d *dictionary) fields(c *codec) {
 	d.numbers.fields(c)
 	array(c, &d.text)
+	array(c, &d.marks)
 }
 
 func (t *symbolTable) fields(c *codec) {

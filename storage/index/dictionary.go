@@ -11,6 +11,7 @@ import (
 type dictionary struct {
 	numbers ascending // the keys; or where each text starts, and where the last ends
 	text    []byte    // empty for keys, since no text is
+	marks   []uint16
 }
 
 // unsigned maps keys onto unsigned numbers in the same order, and signed maps them back.
@@ -36,7 +37,7 @@ func (d *dictionary) value(i int) query.Value {
 // fillTexts reuses the dictionary's memory for the texts.
 func (d *dictionary) fillTexts(texts []string, scratch *[]uint64) {
 	offsets := zeroed(scratch, len(texts)+1)
-	d.text = d.text[:0]
+	d.text, d.marks = d.text[:0], d.marks[:0]
 	for i, text := range texts {
 		d.text = append(d.text, text...)
 		offsets[i+1] = uint64(len(d.text))
@@ -46,7 +47,7 @@ func (d *dictionary) fillTexts(texts []string, scratch *[]uint64) {
 
 // fillNumbers reuses the dictionary's memory for the numbers, and overwrites them.
 func (d *dictionary) fillNumbers(numbers []uint64) {
-	d.text = d.text[:0]
+	d.text, d.marks = d.text[:0], d.marks[:0]
 	d.numbers.fill(numbers)
 }
 
@@ -80,14 +81,11 @@ func (f *finder) hint() span {
 }
 
 // find leaves spans that may be empty, overlap or be out of order: see tidy.
-func (f *finder) find(d *dictionary, set *query.ValueSet) {
+func (f *finder) find(d *dictionary, set *wanted) {
 	if set.All {
 		f.found = append(f.found, span{0, d.len()})
 	}
-	for _, value := range set.Values {
-		first := d.below(value, f.hint().first)
-		f.found = append(f.found, span{first, d.past(value, first)})
-	}
+	f.findValues(d, set)
 	for _, r := range set.Ranges {
 		hint := f.hint()
 		f.found = append(f.found, span{d.below(r.Lo, hint.first), d.past(r.Hi, d.below(r.Hi, hint.end))})
@@ -101,6 +99,25 @@ func (f *finder) find(d *dictionary, set *query.ValueSet) {
 		f.findSubstring(d, substring)
 		if i > 0 {
 			f.found = tidy(f.found) // Many substrings may each match most of the values.
+		}
+	}
+}
+
+func (f *finder) findValues(d *dictionary, set *wanted) {
+	switch values := set.Values; {
+	case set.suits(d):
+		f.findByMarks(d, set)
+	case len(values) >= longList && len(values) > d.len():
+		for place := range d.len() {
+			value := d.value(place)
+			if values = values[gallop(len(values), 0, func(i int) bool { return values[i].Compare(value) < 0 }):]; len(values) > 0 && values[0] == value {
+				f.found = extend(f.found, span{place, place + 1})
+			}
+		}
+	default:
+		for _, value := range values {
+			first := d.below(value, f.hint().first)
+			f.found = append(f.found, span{first, d.past(value, first)})
 		}
 	}
 }

@@ -49,44 +49,67 @@ type counter interface {
 	add(w *worker, rows *selection, counts []uint32)
 }
 
-// tally counts everyone from totals, less the superseded rows, and any other audience block by block.
-func (p *planner) tally(c *column, audience term, by counter) ([]uint32, error) {
-	if audience.node != nil || audience.negated {
-		return p.tallyBlocks(c, p.confine(audience), by)
+// tallier counts audiences by one counter.
+type tallier struct {
+	*planner
+	column *column
+	by     counter
+	all    []uint32 // the tally of every row, superseded or not, once known
+}
+
+// tally counts an audience; or, if that is most rows, takes the others from the tally of all. So
+// everyone costs no more than the superseded rows do.
+func (t *tallier) tally(audience term) ([]uint32, error) {
+	rows := t.confine(audience)
+	if rows.share <= 0.5 {
+		return t.tallyBlocks(t.column, rows, t.by)
 	}
-	all := make([]uint32, tallyCounts+by.width())
-	all[tallyAudience], all[tallyFilled] = uint32(p.index.rows), uint32(c.filled)
-	if !by.stored(all[tallyCounts:]) {
-		return p.tallyBlocks(c, p.confine(audience), by)
+	if t.all == nil {
+		t.all = make([]uint32, tallyCounts+t.by.width())
+		t.all[tallyAudience], t.all[tallyFilled] = uint32(t.index.rows), uint32(t.column.filled)
+		if !t.by.stored(t.all[tallyCounts:]) {
+			var err error
+			if t.all, err = t.tallyBlocks(t.column, newGroup([]term{{node: existingRows{}}}), t.by); err != nil {
+				return nil, err
+			}
+		}
 	}
-	if p.superseded == nil {
-		return all, nil
+	if audience == (term{}) && t.superseded == nil {
+		return t.all, nil
 	}
-	gone, err := p.tallyBlocks(c, newGroup([]term{{node: p.superseded.node()}}), by)
-	for i := range all {
-		all[i] -= gone[i]
+	others := term{rows, true}
+	if t.superseded == nil {
+		others = audience.negatedIf(true)
+	} else if audience == (term{}) {
+		others = term{node: t.superseded.node()}
 	}
-	return all, err
+	counts, err := t.tallyBlocks(t.column, newGroup(append(appendTerm(nil, others), term{node: existingRows{}})), t.by)
+	for i := range counts {
+		counts[i] = t.all[i] - counts[i]
+	}
+	return counts, err
 }
 
 func (p *planner) tallyBlocks(c *column, audience *group, by counter) ([]uint32, error) {
 	return p.index.scan(p.ctx, p.index.allBlocks(), tallyCounts+by.width(), func(w *worker) {
-		rows := audience.selection(w)
+		w.selected = audience.selection(w)
+		rows := &w.selected
 		w.counts[tallyAudience] += uint32(rows.count)
 		if rows.count > 0 && c.segments[w.block.number].filled > 0 {
 			w.counts[tallyFilled] += uint32(rows.countFilled(w, c))
-			by.add(w, &rows, w.counts[tallyCounts:])
+			by.add(w, rows, w.counts[tallyCounts:])
 		}
 	})
 }
 
 // tallyBoth returns the counts of the audience and the baseline, and an answer that lacks only rows.
 func (p *planner) tallyBoth(c *column, audience, baseline term, by counter) (d storage.Distribution, inAudience, inBaseline []uint32, err error) {
-	if inAudience, err = p.tally(c, audience, by); err != nil {
+	t := tallier{planner: p, column: c, by: by}
+	if inAudience, err = t.tally(audience); err != nil {
 		return d, nil, nil, err
 	}
 	if inBaseline = inAudience; baseline != audience {
-		if inBaseline, err = p.tally(c, baseline, by); err != nil {
+		if inBaseline, err = t.tally(baseline); err != nil {
 			return d, nil, nil, err
 		}
 	}
@@ -124,7 +147,7 @@ func (p *planner) symbolDistribution(c *column, audience, baseline term, request
 		return d, err
 	}
 	top := leaders{limit: request.Limit}
-	for _, ranks := range c.ranksOf(&request.Values) {
+	for _, ranks := range c.ranksOf(new(prepare(request.Values))) {
 		for rank := ranks.first; rank < ranks.end; rank++ {
 			if symbol := c.symbols.symbols[rank]; top.admits(inAudience[symbol]) {
 				top.add(storage.DistributionRow{Value: c.symbols.values.value(rank), Audience: int64(inAudience[symbol]), Baseline: int64(inBaseline[symbol])})

@@ -19,13 +19,15 @@ type encoder struct {
 	segment segment
 	out     codec
 
-	order   []keyed  // the items, by value and then by row
+	order   []uint32 // the items, by value and then by row
 	starts  []uint64 // each entry's place in order, and its length
+	keys    []uint64 // each entry's key, unsigned; or
 	texts   []string // each entry's text
 	ranks   []uint32 // each staged text's entry
 	rows    []uint16 // each item's row, in order
 	codes   []uint32
 	numbers []uint64
+	grades  []uint8
 	covered bitmap // the rows of the bins so far
 	own     bitmap // those of one bin
 }
@@ -49,7 +51,7 @@ func (e *encoder) encode(tag query.Tag, staged *stagedColumn, rows int, symbols 
 	e.encodeBins(tag.Multi)
 	e.encodeCodes(tag.Multi, staged, len(symbols.values))
 	if tag.Multi {
-		s.weights.fill(staged.weights, e.order)
+		s.weights.fill(staged.weights, e.order, &e.grades)
 	} else {
 		s.weights = weights{s.weights.floors[:0], s.weights.grades[:0], s.weights.exact[:0]}
 	}
@@ -57,26 +59,62 @@ func (e *encoder) encode(tag query.Tag, staged *stagedColumn, rows int, symbols 
 	return e.out.encode(s)
 }
 
+// sortItems fills order, rows, starts and keys. A textual tag's keys become its entries.
 func (e *encoder) sortItems(staged *stagedColumn) {
 	e.rankTexts(staged.texts)
-	list := e.start(len(staged.keys))
+	resize(&e.order, len(staged.keys))
+	resize(&e.rows, len(staged.keys))
+	e.starts, e.keys = e.starts[:0], e.keys[:0]
+	least, greatest := int64(0), int64(len(e.texts)-1)
 	if len(e.texts) > 0 {
 		for i, text := range staged.keys {
-			list[i] = keyed{uint64(e.ranks[text]), uint32(i)}
+			staged.keys[i] = int64(e.ranks[text])
 		}
 	} else {
-		for i, key := range staged.keys {
-			list[i] = keyed{unsigned(key), uint32(i)}
+		least, greatest = staged.keys[0], staged.keys[0]
+		for _, key := range staged.keys {
+			least, greatest = min(least, key), max(greatest, key)
 		}
 	}
-	e.order = e.sort()
-	rows, starts := resize(&e.rows, len(list)), resize(&e.starts, len(list)+1)
-	entries, previous := 0, ^e.order[0].key
-	for i, item := range e.order {
-		rows[i], starts[entries] = staged.rows[item.place], uint64(i)
+	if spread := uint64(greatest - least); spread < uint64(2*len(staged.keys)) {
+		e.sortByCounting(staged, least, int(spread)+1)
+	} else {
+		e.sortByRadix(staged)
+	}
+	e.starts = append(e.starts, uint64(len(staged.keys)))
+}
+
+func (e *encoder) sortByCounting(staged *stagedColumn, least int64, values int) {
+	next, total := zeroed(&e.codes, values), uint32(0)
+	for _, key := range staged.keys {
+		next[key-least]++
+	}
+	for i, count := range next {
+		if count > 0 {
+			e.starts, e.keys = append(e.starts, uint64(total)), append(e.keys, unsigned(least+int64(i)))
+		}
+		next[i], total = total, total+count
+	}
+	order, rows, from := e.order, e.rows[:len(e.order)], staged.rows[:len(staged.keys)]
+	for item, key := range staged.keys {
+		at := next[key-least]
+		order[at], rows[at], next[key-least] = uint32(item), from[item], at+1
+	}
+}
+
+func (e *encoder) sortByRadix(staged *stagedColumn) {
+	list := e.start(len(staged.keys))
+	for i, key := range staged.keys {
+		list[i] = keyed{unsigned(key), uint32(i)}
+	}
+	list = e.sort()
+	starts, keys := resize(&e.starts, len(list)), resize(&e.keys, len(list)+1)
+	entries, previous := 0, ^list[0].key
+	for i, item := range list {
+		e.order[i], e.rows[i], starts[entries], keys[entries] = item.place, staged.rows[item.place], uint64(i), item.key
 		entries, previous = entries+oneIf(item.key != previous), item.key
 	}
-	e.starts = append(starts[:entries], uint64(len(list)))
+	e.starts, e.keys = starts[:entries], keys[:entries]
 }
 
 func (e *encoder) rankTexts(texts []string) {
@@ -93,7 +131,7 @@ func (e *encoder) value(entry int) query.Value {
 	if len(e.texts) > 0 {
 		return query.Value{Text: e.texts[entry]}
 	}
-	return query.Value{Key: signed(e.order[e.starts[entry]].key)}
+	return query.Value{Key: signed(e.keys[entry])}
 }
 
 func (e *encoder) encodeValues(symbols *symbolBuilder) {
@@ -104,12 +142,9 @@ func (e *encoder) encodeValues(symbols *symbolBuilder) {
 	case len(e.texts) > 0:
 		s.values.fillTexts(e.texts, &e.numbers)
 	default:
-		keys := resize(&e.numbers, s.entries)
-		for entry := range keys {
-			keys[entry] = e.order[e.starts[entry]].key
-		}
-		s.values.fillNumbers(keys)
+		s.values.fillNumbers(e.keys)
 	}
+	s.values.addMarks(&e.codes)
 }
 
 func (e *encoder) encodeBins(multi bool) {
@@ -187,7 +222,7 @@ func (e *encoder) encodeCodes(multi bool, staged *stagedColumn, symbols int) {
 		e.encodeOffsets(staged.rows)
 	} else {
 		codes = resize(&e.codes, s.rows)
-		for row := range codes {
+		for row := range len(codes) * oneIf(s.filled < s.rows) {
 			codes[row] = uint32(s.missingCode())
 		}
 	}
@@ -198,7 +233,7 @@ func (e *encoder) encodeCodes(multi bool, staged *stagedColumn, symbols int) {
 		}
 		if multi {
 			for _, item := range e.order[first:end] {
-				codes[item.place] = code
+				codes[item] = code
 			}
 		} else {
 			for _, row := range e.rows[first:end] {

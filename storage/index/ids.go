@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sort"
 	"strings"
+	"unsafe"
 
 	"lasso/query"
 	"lasso/storage"
@@ -99,6 +100,7 @@ func (b *idBlock) write(to storage.IDs, at int, rows []uint16) {
 	texts := to.Texts[at:][:len(rows)]
 	for i, row := range rows {
 		texts[i] = b.textAt(int(row))
+		prefetch(unsafe.Pointer(unsafe.StringData(texts[i])), len(texts[i]))
 	}
 	detach(texts)
 }

@@ -2,6 +2,7 @@ package index
 
 import (
 	"math/bits"
+	"slices"
 	"strings"
 )
 
@@ -22,6 +23,9 @@ type kernelSet struct {
 	// deposit adds to dst the n-th set bit of src for each n that is set in choice. It may read one
 	// word of choice past the last that it needs.
 	deposit func(dst, src *bitmap, choice []uint64, words int)
+	// matchMarks has a bit for each of the frame's marks, set if with the bias added it is one of the
+	// others, of which there is at least one.
+	matchMarks func(frame *[frameLength]uint16, bias uint16, marks []uint16) uint64
 	// find is strings.Index for a needle that is not empty.
 	find func(text, needle string) int
 }
@@ -48,6 +52,7 @@ var portableKernels = kernelSet{
 	bytesWithin:  within[uint8],
 	shortsWithin: within[uint16],
 	deposit:      deposit,
+	matchMarks:   matchMarks,
 	find:         strings.Index,
 }
 
@@ -122,4 +127,17 @@ func deposit(dst, src *bitmap, choice []uint64, words int) {
 		}
 		dst[i] |= chosen
 	}
+}
+
+func matchMarks(frame *[frameLength]uint16, bias uint16, marks []uint16) (matches uint64) {
+	var filter [16]uint64 // by the low ten bits, which spares most searches of the list
+	for _, mark := range marks {
+		filter[mark/64%16] |= 1 << (mark % 64)
+	}
+	for i, mark := range frame {
+		if mark += bias; filter[mark/64%16]>>(mark%64)&1 != 0 && slices.Contains(marks, mark) {
+			matches |= 1 << i
+		}
+	}
+	return matches
 }

@@ -15,7 +15,7 @@ func fastestKernels() kernelSet {
 		and: andAVX2, or: orAVX2, xor: xorAVX2, countAnd: countAndAVX2,
 		setRows: setRowsBMI2, toggleRows: toggleRowsBMI2, extract: extractAVX2,
 		bytesWithin: bytesWithinAVX2, shortsWithin: shortsWithinAVX2,
-		deposit: depositBMI2, find: findAVX2,
+		deposit: depositBMI2, find: findAVX2, matchMarks: matchMarksAVX2,
 	}
 }
 
@@ -39,10 +39,10 @@ func findAVX2(text, needle string) int {
 	return -1
 }
 
-// prefetch asks for a cache line. Any address will do.
+// prefetch asks for the cache lines of so many bytes, at least one. Any address will do.
 //
 //go:noescape
-func prefetch(address unsafe.Pointer)
+func prefetch(address unsafe.Pointer, size int)
 
 func andAVX2(dst *bitmap, operands []operand, words int)
 func orAVX2(dst *bitmap, operands []operand, words int)
@@ -55,3 +55,4 @@ func bytesWithinAVX2(dst []uint64, values []uint8, lo, hi uint8)
 func shortsWithinAVX2(dst []uint64, values []uint16, lo, hi uint16)
 func depositBMI2(dst, src *bitmap, choice []uint64, words int)
 func candidateAVX2(text, needle string) (skipped int, found bool)
+func matchMarksAVX2(frame *[frameLength]uint16, bias uint16, marks []uint16) uint64

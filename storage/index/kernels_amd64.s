@@ -263,6 +263,11 @@ done:
 	VZEROUPPER
 	RET
 
+#define SHORTS_TO_BITS(low, high, bits) \
+	VPACKSSWB high, low, low;  \
+	VPERMQ    $0xd8, low, low; \
+	VPMOVMSKB low, bits
+
 TEXT ·shortsWithinAVX2(SB), NOSPLIT, $0-52
 	MOVQ         dst_base+0(FP), DI
 	MOVQ         dst_len+8(FP), CX
@@ -280,9 +285,7 @@ TEXT ·shortsWithinAVX2(SB), NOSPLIT, $0-52
 loop:
 	WITHIN(VPSUBW, VPMINUW, VPCMPEQW, 0, Y2)
 	WITHIN(VPSUBW, VPMINUW, VPCMPEQW, 32, Y3)
-	VPACKSSWB Y3, Y2, Y2
-	VPERMQ    $0xd8, Y2, Y2
-	VPMOVMSKB Y2, AX
+	SHORTS_TO_BITS(Y2, Y3, AX)
 	MOVL      AX, (DI)
 	ADDQ      $64, SI
 	ADDQ      $4, DI
@@ -371,7 +374,54 @@ done:
 	VZEROUPPER
 	RET
 
-TEXT ·prefetch(SB), NOSPLIT, $0-8
-	MOVQ       address+0(FP), AX
+#define MATCH_MARKS(marks, matches) \
+	VPCMPEQW Y8, marks, Y9; \
+	VPOR     Y9, matches, matches
+
+TEXT ·matchMarksAVX2(SB), NOSPLIT, $0-48
+	MOVQ         frame+0(FP), DI
+	MOVWLZX      bias+8(FP), AX
+	MOVQ         marks_base+16(FP), SI
+	MOVQ         marks_len+24(FP), CX
+	PREFETCHT0   1024(DI)
+	PREFETCHT0   1088(DI)
+	VMOVD        AX, X8
+	VPBROADCASTW X8, Y8
+	VPADDW       (DI), Y8, Y0
+	VPADDW       32(DI), Y8, Y1
+	VPADDW       64(DI), Y8, Y2
+	VPADDW       96(DI), Y8, Y3
+	VPXOR        Y4, Y4, Y4
+	VPXOR        Y5, Y5, Y5
+	VPXOR        Y6, Y6, Y6
+	VPXOR        Y7, Y7, Y7
+
+loop:
+	VPBROADCASTW -2(SI)(CX*2), Y8
+	MATCH_MARKS(Y0, Y4)
+	MATCH_MARKS(Y1, Y5)
+	MATCH_MARKS(Y2, Y6)
+	MATCH_MARKS(Y3, Y7)
+	DECQ         CX
+	JNZ          loop
+
+	SHORTS_TO_BITS(Y4, Y5, AX)
+	SHORTS_TO_BITS(Y6, Y7, BX)
+	SHLQ $32, BX
+	ORQ  BX, AX
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+TEXT ·prefetch(SB), NOSPLIT, $0-16
+	MOVQ address+0(FP), AX
+	MOVQ size+8(FP), CX
+	ADDQ AX, CX
+	ANDQ $-64, AX
+
+loop:
 	PREFETCHT0 (AX)
+	ADDQ       $64, AX
+	CMPQ       AX, CX
+	JB         loop
 	RET

@@ -6,4 +6,4 @@ import "unsafe"
 
 func fastestKernels() kernelSet { return portableKernels }
 
-func prefetch(unsafe.Pointer) {}
+func prefetch(unsafe.Pointer, int) {}

@@ -10,9 +10,10 @@ import (
 type match struct {
 	estimate
 	column   *column
-	set      query.ValueSet
+	set      wanted
 	weight   query.Range
 	weighted bool
+	single   bool // the set has just one of the tag's symbols
 
 	ranks   []span   // of the set's values among the tag's symbols
 	symbols []uint64 // a bit for each of their symbols, where that is worth its memory
@@ -39,7 +40,9 @@ func compileMatch(c *column, leaf query.Match) term {
 }
 
 func newMatch(c *column, set query.ValueSet) *match {
-	m := &match{column: c, set: set, ranks: c.ranksOf(&set)}
+	m := &match{column: c, set: prepare(set)}
+	m.ranks = c.ranksOf(&m.set)
+	m.single = len(m.ranks) == 1 && m.ranks[0].len() == 1
 	if n := len(c.symbols.ranks); len(m.ranks) > 1 && n <= len(m.ranks)*1024 {
 		m.symbols = make([]uint64, ceilDiv(n, 64))
 		for _, ranks := range m.ranks {
@@ -56,7 +59,7 @@ func newMatch(c *column, set query.ValueSet) *match {
 	return m
 }
 
-func (c *column) ranksOf(set *query.ValueSet) []span {
+func (c *column) ranksOf(set *wanted) []span {
 	var f finder
 	f.find(&c.symbols.values, set)
 	return tidy(f.found)
@@ -84,7 +87,7 @@ func (m *match) measure() {
 	}
 	items := m.share * blockRows
 	switch spans := float64(max(1, len(m.ranks))); {
-	case len(m.ranks) == 1 && m.ranks[0].len() == 1 && !m.weighted:
+	case m.single && !m.weighted:
 		m.cost += min(bitmapCost, 100+items*postingCost)
 	case c.tag.Multi:
 		m.cost, m.probe = m.cost+spans*searchCost+items/8, missCost/2
@@ -134,7 +137,7 @@ func (m *match) entries(w *worker, s *segment) []span {
 	switch {
 	case s.entries == 0:
 		return nil
-	case s.shared() && s.entries == len(m.column.symbols.symbols):
+	case m.column.complete(s):
 		return m.ranks
 	case s.shared() && m.symbols != nil && len(m.ranks)*manySearches > s.entries:
 		return m.walkEntries(w, s)
@@ -160,7 +163,10 @@ func (m *match) walkEntries(w *worker, s *segment) []span {
 	return spans
 }
 
-func (m *match) segment(w *worker) *segment { return &m.column.segments[w.block.number] }
+func (m *match) segment(w *worker) *segment {
+	m.lookAhead(w)
+	return &m.column.segments[w.block.number]
+}
 
 func (m *match) eval(w *worker, dst *bitmap) part {
 	s := m.segment(w)
@@ -175,10 +181,10 @@ func (m *match) eval(w *worker, dst *bitmap) part {
 }
 
 func (m *match) keep(w *worker, rows []uint16, want bool) []uint16 {
-	s := m.segment(w)
-	if m.column.tag.Multi || !s.codes.present() || m.cost <= bitmapCost || float64(len(rows))*m.probe > m.cost {
+	if m.column.tag.Multi || m.cost <= bitmapCost || float64(len(rows))*m.probe > m.cost || !m.column.segments[w.block.number].codes.present() {
 		return keepByEval(w, m, rows, want)
 	}
+	s := m.segment(w)
 	var entries []span
 	if !s.shared() && m.searches(s) <= manySearches {
 		entries = m.entries(w, s)

@@ -120,6 +120,25 @@ func lastAtMost(numbers []uint64, x uint64) int {
 	return at
 }
 
+// lanes is how many searches lastAtMostEach runs side by side, since each waits on its own loads.
+const lanes = 4
+
+// lastAtMostEach is lastAtMost for the first of the xs. Lanes beyond them repeat the last.
+func lastAtMostEach(numbers, xs []uint64) [lanes]int {
+	last := len(xs) - 1
+	xa, xb, xc, xd := xs[0], xs[min(1, last)], xs[min(2, last)], xs[min(3, last)]
+	var a, b, c, d int
+	for n := len(numbers); n > 1; {
+		half := n >> 1
+		a += half & atMost(numbers[a+half], xa)
+		b += half & atMost(numbers[b+half], xb)
+		c += half & atMost(numbers[c+half], xc)
+		d += half & atMost(numbers[d+half], xd)
+		n -= half
+	}
+	return [lanes]int{a, b, c, d}
+}
+
 // gallop counts the leading places, of n, for which below holds. It looks outwards from the hint.
 func gallop(n, hint int, below func(int) bool) int {
 	lo, hi := 0, n

@@ -43,7 +43,7 @@ func (b byRange) add(w *worker, rows *selection, counts []uint32) {
 		return
 	}
 	for i, m := range b.ranges {
-		counts[i] += uint32(rows.countWith(w, b.column, m.entries(w, s)))
+		counts[i] += uint32(rows.countWith(w, b.column, m.entries(w, m.segment(w))))
 	}
 }
 
@@ -53,7 +53,7 @@ func (b byRange) addByCodes(w *worker, s *segment, rows *selection, counts []uin
 	for i, m := range slices.Backward(b.ranges) {
 		found := m.ranks
 		if !s.shared() {
-			found = m.entries(w, s)
+			found = m.entries(w, m.segment(w))
 		}
 		if next.end = next.first; len(found) > 0 {
 			next = found[0]

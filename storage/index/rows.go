@@ -96,7 +96,7 @@ func (w *worker) addBelow(s *segment, entry, at int) (negated bool) {
 func (w *worker) addList(rows []uint16) {
 	const short = 8
 	if len(rows) > short || cap(rows) < short {
-		prefetchAll(rows)
+		prefetchAll(rows[:min(len(rows), listRows/4)])
 		w.lists = append(w.lists, rows)
 		return
 	}
@@ -144,7 +144,7 @@ func (w *worker) itemCodesOf(s *segment, rows []uint16) []uint32 {
 		spans[i] = span{int(bases[at>>6] + deltas.at(at)), int(bases[(at+1)>>6] + deltas.at(at+1))}
 	}
 	for _, items := range spans {
-		prefetch(reader.address(items.first))
+		prefetch(reader.address(items.first), 1)
 		total += items.len()
 	}
 	codes, n := resize(&w.codes, total+short), 0

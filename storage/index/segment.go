@@ -161,9 +161,12 @@ func (c *column) below(s *segment, v query.Value, hint int) int {
 	return s.values.below(v, hint)
 }
 
+// complete reports whether the segment has every symbol, so that its entries are their ranks.
+func (c *column) complete(s *segment) bool { return s.shared() && s.entries == len(c.symbols.symbols) }
+
 // belowRank counts the entries of lower rank in a segment that has symbols.
 func (c *column) belowRank(s *segment, rank, hint int) int {
-	if s.entries == len(c.symbols.symbols) {
+	if c.complete(s) {
 		return rank
 	}
 	ranks, symbols := c.symbols.ranks, s.symbols

@@ -89,7 +89,8 @@ func (s *selection) countFilled(w *worker, c *column) int {
 	case segment.present == allRows:
 		return s.count
 	default:
-		return s.countWith(w, c, []span{{0, segment.entries}})
+		w.spans = append(w.spans[:0], span{0, segment.entries})
+		return s.countWith(w, c, w.spans)
 	}
 }
 

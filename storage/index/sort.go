@@ -1,7 +1,6 @@
 package index
 
 import (
-	"cmp"
 	"encoding/binary"
 	"math/bits"
 	"slices"
@@ -24,46 +23,68 @@ func (s *sorter) start(n int) []keyed { return resize(&s.list, n) }
 
 // sort orders the list by key, and keeps the order of equal keys.
 func (s *sorter) sort() []keyed {
-	if sorted := radixSort(s.list, resize(&s.spare, len(s.list))); len(sorted) > 0 && &sorted[0] != &s.list[0] {
-		s.list, s.spare = s.spare, s.list
-	}
+	radixSort(s.list, resize(&s.spare, len(s.list)))
 	return s.list
 }
 
-// radixSort returns whichever of the two lists ends up with the result.
-func radixSort(list, spare []keyed) []keyed {
-	const maxDigitBits = 11
+const maxDigitBits = 11
+
+// radixSort orders by two digits at the top of the keys' spread, and then each run of ties likewise.
+// That parts most wide keys, however many more bits they have.
+func radixSort(list, spare []keyed) {
+	if len(list) <= 32 {
+		insertionSort(list)
+		return
+	}
 	least, greatest := ^uint64(0), uint64(0)
 	for _, item := range list {
 		least, greatest = min(least, item.key), max(greatest, item.key)
 	}
-	if least >= greatest {
-		return list
-	}
-	if len(list) <= 32 {
-		slices.SortStableFunc(list, func(a, b keyed) int { return cmp.Compare(a.key, b.key) })
-		return list
+	if least == greatest {
+		return
 	}
 	width := bits.Len64(greatest - least)
-	digitBits := ceilDiv(width, ceilDiv(width, maxDigitBits))
-	mask := uint64(1)<<digitBits - 1
-	for shift := 0; shift < width; shift += digitBits {
-		var next [1 << maxDigitBits]uint32
-		for _, item := range list {
-			next[(item.key-least)>>(shift&63)&mask%uint64(len(next))]++
+	digitBits := min(maxDigitBits, bits.Len(uint(len(list))), ceilDiv(width, 2))
+	shift := max(0, width-2*digitBits)
+	distribute(spare, list, least, shift, digitBits)
+	distribute(list, spare[:len(list)], least, shift+digitBits, digitBits)
+	for first := 0; shift > 0 && first < len(list); {
+		end, top := first+1, (list[first].key-least)>>shift
+		for end < len(list) && (list[end].key-least)>>shift == top {
+			end++
 		}
-		total := uint32(0)
-		for digit, count := range next[:mask+1] {
-			next[digit], total = total, total+count
+		if end > first+1 {
+			radixSort(list[first:end], spare)
 		}
-		for _, item := range list {
-			slot := &next[(item.key-least)>>(shift&63)&mask%uint64(len(next))]
-			spare[*slot] = item
-			*slot++
-		}
-		list, spare = spare, list
+		first = end
 	}
-	return list
+}
+
+// distribute copies the items in order of one digit.
+func distribute(to, from []keyed, least uint64, shift, digitBits int) {
+	var next [1 << maxDigitBits]uint32
+	mask := (uint64(1)<<digitBits - 1) % uint64(len(next))
+	for _, item := range from {
+		next[(item.key-least)>>(shift&63)&mask]++
+	}
+	total := uint32(0)
+	for digit, count := range next[:mask+1] {
+		next[digit], total = total, total+count
+	}
+	for _, item := range from {
+		slot := &next[(item.key-least)>>(shift&63)&mask]
+		to[*slot] = item
+		*slot++
+	}
+}
+
+func insertionSort(list []keyed) {
+	for i, item := range list {
+		for ; i > 0 && list[i-1].key > item.key; i-- {
+			list[i] = list[i-1]
+		}
+		list[i] = item
+	}
 }
 
 // sortTexts orders the texts' places. Each key is then the number of distinct texts below its own.
@@ -98,7 +119,7 @@ func sortByText(list, spare []keyed, texts []string, rounds int) {
 	for i, item := range list {
 		list[i].key = leadingBytes(texts[item.place][len(common):])
 	}
-	copy(list, radixSort(list, spare[:len(list)]))
+	radixSort(list, spare)
 	for len(list) > 0 {
 		ties := runLength(list)
 		if ties > 1 {

@@ -89,5 +89,6 @@ func (b *symbolBuilder) table(textual bool) *symbolTable {
 	} else {
 		t.values.fillNumbers(numbers)
 	}
+	t.values.addMarks(new([]uint32))
 	return t
 }

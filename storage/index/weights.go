@@ -85,15 +85,14 @@ func trimBits(words []uint64, n int) {
 }
 
 // fill reuses the memory for the weights of the items, taken in the given order.
-func (w *weights) fill(values []float64, order []keyed) {
+func (w *weights) fill(values []float64, order []uint32, scratch *[]uint8) {
 	grades := zeroed(&w.grades, len(order)+gradePadding)
+	if w.exact = w.exact[:0]; w.gradeExactly(grades, values, order, resize(scratch, len(values))) {
+		return
+	}
 	exact := resize(&w.exact, len(order))
 	for i, item := range order {
-		exact[i] = unsigned(query.NumberKey(values[item.place]))
-	}
-	if w.gradeExactly(grades) {
-		w.exact = w.exact[:0]
-		return
+		exact[i] = weightKey(values[item])
 	}
 	// The grades are quantiles of a sample.
 	const perGrade = 8
@@ -107,38 +106,46 @@ func (w *weights) fill(values []float64, order []keyed) {
 		w.floors = append(w.floors, sample[i])
 	}
 	w.floors = slices.Compact(w.floors)
-	for i, weight := range exact {
-		grades[i] = uint8(lastAtMost(w.floors, weight))
+	for i := 0; i < len(exact); i += lanes {
+		for lane, grade := range lastAtMostEach(w.floors, exact[i:]) {
+			grades[i+lane] = uint8(grade)
+		}
 	}
 }
 
+func weightKey(weight float64) uint64 { return unsigned(query.NumberKey(weight)) }
+
 // gradeExactly gives each distinct weight a grade of its own, if there are enough.
-func (w *weights) gradeExactly(grades []uint8) bool {
-	const slotBits = 12
+func (w *weights) gradeExactly(grades []uint8, values []float64, order []uint32, numbered []uint8) bool {
+	const slotBits = 13
 	var slots [1 << slotBits]uint16 // 1 + a place in seen
-	seen := make([]uint64, 0, maxGrades)
-	for i, weight := range w.exact {
-		slot := weight * goldenRatio >> (64 - slotBits)
+	seen := make([]float64, 0, maxGrades)
+	for i, weight := range values {
+		slot := math.Float64bits(weight) * goldenRatio >> (64 - slotBits)
 		for slots[slot] != 0 && seen[slots[slot]-1] != weight {
 			slot = (slot + 1) % uint64(len(slots))
 		}
 		if slots[slot] == 0 {
-			if len(seen) > math.MaxUint8 {
+			if len(seen) == maxGrades {
 				return false
 			}
 			seen = append(seen, weight)
 			slots[slot] = uint16(len(seen))
 		}
-		grades[i] = uint8(slots[slot] - 1)
+		numbered[i] = uint8(slots[slot] - 1)
 	}
-	w.floors = append(w.floors[:0], seen...)
+	w.floors = w.floors[:0]
+	for _, weight := range seen {
+		w.floors = append(w.floors, weightKey(weight))
+	}
 	slices.Sort(w.floors)
+	w.floors = slices.Compact(w.floors) // The two zeros have one key.
 	var inOrder [maxGrades]uint8
 	for i, weight := range seen {
-		inOrder[i] = uint8(lastAtMost(w.floors, weight))
+		inOrder[i] = uint8(lastAtMost(w.floors, weightKey(weight)))
 	}
-	for i, grade := range grades[:len(w.exact)] {
-		grades[i] = inOrder[grade]
+	for i, item := range order {
+		grades[i] = inOrder[numbered[item]]
 	}
 	return true
 }

@@ -28,12 +28,13 @@ type worker struct {
 	key              []byte
 
 	// These serve a whole block of one kind of request.
-	rows    []uint16
-	bounds  []span
-	texts   []string
-	parts   []part
-	tallies []uint32
-	sorter  sorter
+	selected selection
+	rows     []uint16
+	bounds   []span
+	texts    []string
+	parts    []part
+	tallies  []uint32
+	sorter   sorter
 }
 
 var workers = sync.Pool{New: func() any { return new(worker) }}
@@ -142,7 +143,7 @@ func (j *job) runTasks(w *worker, recruits bool) error {
 		// Runs of tasks keep the cores apart in memory, and shorten so that all end together.
 		run := 1
 		if done > 0 {
-			run = max(1, min(16, j.left()/16))
+			run = max(1, min(64, j.left()/8))
 		}
 		first := int(j.next.Add(int64(run))) - run
 		if first >= j.end {
