@@ -81,12 +81,16 @@ func (s standardStage) askTogether(ctx context.Context, callers int, questions [
 
 // verify compares as many of the answers with Roaring's as the time allows.
 func (s standardStage) verify(ctx context.Context, questions []workload.Question, answers []string) error {
+	roaring, err := s.roaring()
+	if err != nil {
+		return err
+	}
 	deadline := time.Now().Add(2 * s.budget.Time)
 	for i, answer := range answers {
 		if answer == "" {
 			continue
 		}
-		_, expected, err := s.roaring.Contender().Ask(ctx, questions[i], 0)
+		_, expected, err := roaring.Contender().Ask(ctx, questions[i], 0)
 		if err == nil && answer != expected {
 			err = fmt.Errorf("the answers differ: Lasso gave %q and Roaring gave %q to %s", answer, expected, s.where(questions[i]))
 		}

@@ -19,24 +19,6 @@ import (
 	"lasso/bench/measure"
 )
 
-// The sections of a run, in order. Those from imports on have data of their own.
-const (
-	loadSection     = "load"
-	headlineSection = "headline"
-	wideSection     = "wide"
-	idsSection      = "ids"
-	clientsSection  = "clients"
-	cliSection      = "cli"
-	importsSection  = "imports"
-	shapesSection   = "shapes"
-	joinsSection    = "joins"
-)
-
-var (
-	standardSections = []string{loadSection, headlineSection, wideSection, idsSection, clientsSection, cliSection}
-	allSections      = slices.Concat(standardSections, []string{importsSection, shapesSection, joinsSection})
-)
-
 const (
 	usualSize = 10_000_000
 	largeSize = 100_000_000
@@ -46,7 +28,7 @@ const (
 
 type options struct {
 	sizes    []int
-	sections []string // nil: the default for each size
+	named    []string // sections; nil for the default of each size
 	seed     uint64
 	dir      string
 	match    string
@@ -69,9 +51,9 @@ func parseOptions(arguments []string, usage io.Writer) (options, error) {
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	flags.SetOutput(usage)
 	flags.Func("profiles", "how many profiles (default 10000000); several `sizes`, as in 1e7,1e8, also show scaling", o.setSizes)
-	flags.Func("sections", "a `list` of "+strings.Join(allSections, ",")+" (default: all, but above 10 million profiles not the last three)", o.setSections)
+	flags.Func("sections", sectionsUsage(), o.setSections)
 	flags.Uint64Var(&o.seed, "seed", 1, "the seed of the data and the requests")
-	flags.StringVar(&o.dir, "dir", "", "a `folder` that keeps the data and tables; a later run without the section load reuses them")
+	flags.StringVar(&o.dir, "dir", "", "a `folder` that keeps the data and tables; a later run without the section load reuses them, unless the section updates has changed them")
 	flags.StringVar(&o.match, "match", "", "ask only the queries whose name holds this `text`")
 	flags.DurationVar(&o.budget.Time, "time", 300*time.Millisecond, "how long each system is asked each query")
 	flags.IntVar(&o.budget.Least, "samples", 3, "the fewest samples of each query, unless they take over 3 s")
@@ -100,24 +82,4 @@ func (o *options) setSizes(list string) error {
 	slices.Sort(o.sizes)
 	o.sizes = slices.Compact(o.sizes)
 	return nil
-}
-
-func (o *options) setSections(list string) error {
-	o.sections = strings.Split(list, ",")
-	for _, section := range o.sections {
-		if !slices.Contains(allSections, section) {
-			return fmt.Errorf("there is no section %q", section)
-		}
-	}
-	return nil
-}
-
-func (o options) sectionsAt(profiles int) []string {
-	switch {
-	case o.sections != nil:
-		return o.sections
-	case profiles > usualSize:
-		return standardSections
-	}
-	return allSections
 }

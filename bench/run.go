@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
 
 	"lasso/bench/measure"
@@ -31,6 +30,7 @@ type bench struct {
 type run struct {
 	*bench
 	profiles int
+	chosen   []string // sections
 	figures  figures
 }
 
@@ -57,8 +57,8 @@ func execute(ctx context.Context, arguments []string, stdout, stderr io.Writer) 
 	}
 	var runs []*run
 	for _, profiles := range b.sizes {
-		runs = append(runs, &run{bench: b, profiles: profiles})
-		if err := runs[len(runs)-1].allSections(ctx); err != nil {
+		runs = append(runs, &run{bench: b, profiles: profiles, chosen: b.sectionsAt(profiles)})
+		if err := runs[len(runs)-1].measure(ctx); err != nil {
 			return err
 		}
 	}
@@ -93,36 +93,6 @@ the same requests. No two requests of a query are equal, and each answer of a pe
 p50 / p99 in milliseconds and the number of samples; with under 100 samples p99 is the slowest. A ratio compares medians
 over the requests that both systems answered. The floor is the time to read a count's operands from main memory as dense
 bitmaps, so rare values and data that fits the cache can go under it.`)
-	return nil
-}
-
-func (r *run) wants(section string) bool { return slices.Contains(r.sectionsAt(r.profiles), section) }
-
-func (r *run) allSections(ctx context.Context) error {
-	r.page.heading(2, "%s profiles", grouped(r.profiles))
-	if slices.ContainsFunc(standardSections, r.wants) {
-		if err := r.standard(ctx); err != nil {
-			return err
-		}
-	}
-	return r.each(ctx, section{importsSection, r.imports}, section{shapesSection, r.shapes}, section{joinsSection, r.joins})
-}
-
-type section struct {
-	name string
-	run  func(context.Context) error
-}
-
-func (r *run) each(ctx context.Context, sections ...section) error {
-	for _, section := range sections {
-		if !r.wants(section.name) {
-			continue
-		}
-		r.log.Printf("%s profiles: %s", grouped(r.profiles), section.name)
-		if err := section.run(ctx); err != nil {
-			return fmt.Errorf("%s: %w", section.name, err)
-		}
-	}
 	return nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"lasso/api/client"
@@ -53,9 +54,9 @@ type loadTimes struct {
 func (r *run) open(ctx context.Context, p plot) (_ *stage, err error) {
 	name := fmt.Sprintf("%s_%d_%d", p.name, p.size, r.seed)
 	s := &stage{plot: p, run: r, dir: filepath.Join(r.dir, name), schema: p.schema()}
-	marker := filepath.Join(s.dir, "loaded")
+	marker := s.marker()
 	_, absent := os.Stat(marker)
-	reuse := absent == nil && !r.wants(loadSection)
+	reuse := absent == nil && !slices.Contains(r.chosen, loadSection)
 	if !reuse {
 		err = errors.Join(os.RemoveAll(marker), os.RemoveAll(filepath.Join(s.dir, serverData)), os.MkdirAll(s.dir, 0o755))
 	}
@@ -76,6 +77,9 @@ func (r *run) open(ctx context.Context, p plot) (_ *stage, err error) {
 	}
 	return s, nil
 }
+
+// marker is the file that says that the stage holds the plot, whole and unchanged.
+func (s *stage) marker() string { return filepath.Join(s.dir, "loaded") }
 
 func (s *stage) close() { s.server.stop() }
 

@@ -3,7 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
-	"slices"
+	"sync"
 	"time"
 
 	"lasso/bench/dataset"
@@ -15,28 +15,13 @@ import (
 // standardStage holds the data of the headline figures, at full size, in every design.
 type standardStage struct {
 	*stage
-	roaring *peer.Roaring
+	roaring func() (*peer.Roaring, error) // built when it is first needed
 }
 
-func (r *run) standard(ctx context.Context) error {
+func (r *run) openStandard(ctx context.Context) (standardStage, error) {
 	profiles := dataset.Standard(r.profiles, r.seed)
 	opened, err := r.open(ctx, plot{name: "standard", size: r.profiles, profiles: profiles, bitmaps: true})
-	if err != nil {
-		return err
-	}
-	defer opened.close()
-	s := standardStage{stage: opened}
-	if slices.ContainsFunc([]string{headlineSection, wideSection, clientsSection}, r.wants) {
-		if s.roaring, err = peer.BuildRoaring(r.profiles, profiles.Stream); err != nil {
-			return err
-		}
-	}
-	err = r.each(ctx, section{loadSection, s.loading}, section{headlineSection, s.headline}, section{wideSection, s.wideWorkload},
-		section{idsSection, s.wholeAudiences}, section{clientsSection, s.clients}, section{cliSection, s.commands})
-	if err != nil {
-		return err
-	}
-	return s.memory(ctx)
+	return standardStage{opened, sync.OnceValues(func() (*peer.Roaring, error) { return peer.BuildRoaring(r.profiles, profiles.Stream) })}, err
 }
 
 // loading reports the load, and times a restart up to the index's first answer.
@@ -81,7 +66,11 @@ func (s standardStage) wideWorkload(ctx context.Context) (err error) {
 }
 
 func (s standardStage) queries(ctx context.Context, title string, cases []workload.Case) ([]measure.Result, error) {
-	results, err := s.race(ctx, cases, s.index(), s.roaring.Contender(), s.peers.BitmapTable(bitmapTable, s.schema.Tags), s.wide(), s.sql())
+	roaring, err := s.roaring()
+	if err != nil {
+		return nil, err
+	}
+	results, err := s.race(ctx, cases, s.index(), roaring.Contender(), s.peers.BitmapTable(bitmapTable, s.schema.Tags), s.wide(), s.sql())
 	if err == nil {
 		s.reportQueries(title, s.size, results)
 	}
@@ -106,9 +95,11 @@ func (s standardStage) memory(ctx context.Context) error {
 		return []string{name, size(bytes), fmt.Sprintf("%.1f", float64(bytes)/float64(s.size))}
 	}
 	rows := [][]string{row("Lasso's index, every tag and the ids", description.Index.Bytes), row("Lasso's process now", resident), row("Lasso's process at its peak since it started", peak)}
-	if s.roaring != nil {
-		rows = append(rows, row("Roaring, six tags", s.roaring.Bytes()))
+	roaring, err := s.roaring()
+	if err != nil {
+		return err
 	}
+	rows = append(rows, row("Roaring, six tags", roaring.Bytes()))
 	for _, table := range [][2]string{{bitmapTable, "Bitmap table on disk, six tags"}, {wideTable, "Wide table on disk, compressed"}} {
 		bytes, err := s.peers.Bytes(table[0])
 		if err != nil {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"lasso/bench/measure"
 	"lasso/bench/peer"
 	"lasso/bench/workload"
@@ -16,6 +18,7 @@ type figures struct {
 	load                           loadTimes
 	restart                        time.Duration
 	indexBytes                     int64
+	more                           []target // of the sections that judge themselves
 }
 
 // A target is a bound on one figure, which is 0 if it was not measured.
@@ -37,9 +40,9 @@ func atMost(work string, bound float64, unit string, measured float64) target {
 }
 
 func (t target) row(profiles string) []string {
-	wanted, met := fmt.Sprintf("at least %g%s", t.bound, t.unit), t.measured >= t.bound
+	wanted, met := fmt.Sprintf("at least %s%s", humanize.Commaf(t.bound), t.unit), t.measured >= t.bound
 	if t.atMost {
-		wanted, met = fmt.Sprintf("at most %g%s", t.bound, t.unit), t.measured <= t.bound
+		wanted, met = fmt.Sprintf("at most %s%s", humanize.Commaf(t.bound), t.unit), t.measured <= t.bound
 	}
 	measured, verdict := figure(t.measured)+t.unit+t.note, "**missed**"
 	if t.measured == 0 {
@@ -102,7 +105,8 @@ func (f figures) targets(profiles int) []target {
 			atLeast("Parquet import until the index is ready", "ClickHouse loading and building its bitmap table", 1, quotient(f.load.clickHouse(), f.load.lasso())),
 			atMost("Index size, ids included", 48, " bytes a profile", quotient(f.indexBytes, int64(profiles))),
 			atMost("Restart until the index answers", 5, "% of its build time", 100*quotient(f.restart, f.load.indexed)),
-		})
+		},
+		f.more)
 }
 
 func (f figures) idsTarget(c workload.Case, bound float64) target {

@@ -86,8 +86,8 @@ func (c *Client) newRequest(ctx context.Context, method, path string, body io.Re
 	return request, err
 }
 
-// open sends a request, with a JSON body unless that is nil, and returns the body of its success.
-func (c *Client) open(ctx context.Context, method, path string, body any) (io.ReadCloser, error) {
+// newJSONRequest takes no body (nil), JSON text ([]byte) or a value to encode.
+func (c *Client) newJSONRequest(ctx context.Context, method, path string, body any) (*http.Request, error) {
 	text, ready := body.([]byte)
 	if body != nil && !ready {
 		var err error
@@ -96,11 +96,17 @@ func (c *Client) open(ctx context.Context, method, path string, body any) (io.Re
 		}
 	}
 	request, err := c.newRequest(ctx, method, path, bytes.NewReader(text))
+	if err == nil && body != nil {
+		request.Header.Set("Content-Type", "application/json")
+	}
+	return request, err
+}
+
+// open returns the body of a successful answer, unread.
+func (c *Client) open(ctx context.Context, method, path string, body any) (io.ReadCloser, error) {
+	request, err := c.newJSONRequest(ctx, method, path, body)
 	if err != nil {
 		return nil, err
-	}
-	if body != nil {
-		request.Header.Set("Content-Type", "application/json")
 	}
 	return c.send(request)
 }
@@ -128,15 +134,19 @@ func (c *Client) send(request *http.Request) (io.ReadCloser, error) {
 const maxProblemBytes = 1 << 20
 
 func (c *Client) call(ctx context.Context, method, path string, body any, into answer) error {
-	response, err := c.open(ctx, method, path, body)
+	request, err := c.newJSONRequest(ctx, method, path, body)
 	if err != nil {
 		return err
 	}
-	return decode(response, into)
+	return c.exchange(request, into)
 }
 
-// decode reads and closes a response. With no target, it only reads.
-func decode(response io.ReadCloser, into answer) error {
+// exchange sends a request and decodes its answer. With no target, it only reads it.
+func (c *Client) exchange(request *http.Request, into answer) error {
+	response, err := c.send(request)
+	if err != nil {
+		return err
+	}
 	defer response.Close()
 	text, err := io.ReadAll(response)
 	if err == nil && into != nil {

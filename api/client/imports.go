@@ -134,10 +134,7 @@ func (d Dataset) upload(ctx context.Context, upload Upload) (job Job, err error)
 	if upload.Gzip {
 		request.Header.Set("Content-Encoding", "gzip")
 	}
-	response, err := d.client.send(request)
-	if err == nil {
-		err = decode(response, &job)
-	}
+	err = d.client.exchange(request, &job)
 	return job, file.explain(err)
 }
 

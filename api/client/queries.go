@@ -15,6 +15,8 @@ type Query struct {
 	Engine    string          `json:"engine,omitempty"` // auto, index or sql
 	TimeoutMS int64           `json:"timeout_ms,omitempty"`
 	SkipRules []string        `json:"skip_rules,omitempty"`
+	// MinVersion waits until the server has seen the write that was acknowledged with this version.
+	MinVersion int64 `json:"min_version,omitempty"`
 }
 
 // Origin says where an answer came from.

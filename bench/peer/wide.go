@@ -79,6 +79,8 @@ func (w wideSQL) condition(node query.Node) string {
 		return fmt.Sprint(bool(node))
 	case query.Match:
 		return w.match(node)
+	case query.IDs:
+		return "id IN (" + joinEach(node, ", ", query.ID.String) + ")"
 	case query.Bucket:
 		return fmt.Sprintf("positiveModulo(toInt64(murmurHash2_64(concat(%s, toString(id)))), %d) BETWEEN %d AND %d",
 			quote(node.Salt+":"), query.Buckets, node.Lo, node.Hi)

@@ -118,7 +118,8 @@ func distribution(name, tag string, where func(Dice) query.Node) Case {
 }
 
 // Bitmaps is how many dense bitmaps an ideal index would read for a condition: one for each value,
-// but no more than a 16-bit column a leaf; two for a range; and one more for a weight.
+// but no more than a 16-bit column a leaf; two for a range; and one more for a weight. It is 0 if
+// the condition needs more than tags.
 func Bitmaps(node query.Node) int {
 	var children []query.Node
 	switch node := node.(type) {
@@ -137,7 +138,11 @@ func Bitmaps(node query.Node) int {
 	}
 	total := 0
 	for _, child := range children {
-		total += Bitmaps(child)
+		bitmaps := Bitmaps(child)
+		if bitmaps == 0 {
+			return 0
+		}
+		total += bitmaps
 	}
 	return total
 }
