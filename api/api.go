@@ -7,13 +7,11 @@ import (
 	"fmt"
 	"net/http"
 	"runtime/debug"
-	"slices"
 	"time"
 
 	"github.com/gin-gonic/gin"
 
 	"lasso/internal/fault"
-	"lasso/internal/journal"
 	"lasso/internal/service"
 )
 
@@ -23,56 +21,7 @@ type Options struct {
 	AdminKey string
 }
 
-// handler returns a request's answer, or nil if it has written one itself.
-type handler func(c *gin.Context) (answer any, err error)
-
-type route struct {
-	method, path string
-	needs        scope
-	handle       handler
-}
-
-// scope is the right that a route needs.
-type scope string
-
-const (
-	scopeCount scope = "count"
-	scopeRead  scope = "read" // ids, profiles and exports
-	scopeWrite scope = "write"
-	scopeAdmin scope = "admin"
-)
-
-const datasetPath = "/v1/datasets/:dataset"
-
 type server struct{ *service.Service }
-
-func (s server) routes() []route {
-	return slices.Concat(s.segmentRoutes(), s.insightRoutes(), []route{
-		{http.MethodGet, "/v1/datasets", scopeCount, s.listDatasets},
-		{http.MethodGet, datasetPath, scopeCount, s.getDataset},
-		{http.MethodPut, datasetPath, scopeAdmin, s.putDataset},
-		{http.MethodDelete, datasetPath, scopeAdmin, s.deleteDataset},
-		{http.MethodGet, datasetPath + "/values", scopeCount, s.values},
-		{http.MethodGet, datasetPath + "/profiles/*id", scopeRead, s.profile},
-
-		{http.MethodPost, datasetPath + "/count", scopeCount, asking(s.Audience.Count)},
-		{http.MethodPost, datasetPath + "/distribution", scopeCount, asking(s.Audience.Distribution)},
-		{http.MethodPost, datasetPath + "/ids", scopeRead, s.ids},
-		{http.MethodPost, datasetPath + "/ids/all", scopeRead, s.allIDs},
-		{http.MethodPost, datasetPath + "/explain", scopeCount, asking(s.Audience.Explain)},
-
-		{http.MethodPost, datasetPath + "/imports", scopeWrite, s.startImport},
-		{http.MethodPost, datasetPath + "/refreshes", scopeWrite, s.starting(s.Attach.Refresh)},
-		{http.MethodPost, datasetPath + "/updates", scopeWrite, s.writing(journal.Updates)},
-		{http.MethodPost, datasetPath + "/events", scopeWrite, s.writing(journal.Events)},
-		{http.MethodPost, datasetPath + "/erasures", scopeWrite, s.writing(journal.Erasures)},
-		{http.MethodPost, datasetPath + "/compactions", scopeWrite, s.starting(s.Live.Compact)},
-
-		{http.MethodGet, "/v1/jobs", scopeCount, s.listJobs},
-		{http.MethodGet, "/v1/jobs/:job", scopeCount, s.getJob},
-		{http.MethodDelete, "/v1/jobs/:job", scopeWrite, s.cancelJob},
-	})
-}
 
 func init() { gin.SetMode(gin.ReleaseMode) }
 

@@ -27,6 +27,12 @@ func asking[T any](ask func(ctx context.Context, dataset string, body []byte) (T
 	}
 }
 
+// idPage is the answer that ids writes.
+type idPage struct {
+	IDs []string `json:"ids"`
+	audience.Page
+}
+
 // ids writes the list itself: encoding/json would take longer than finding it.
 func (s server) ids(c *gin.Context) (any, error) {
 	answer, err := asking(s.Audience.IDs)(c)

@@ -21,7 +21,10 @@ type Service struct {
 	IndexPool     *pool.Pool
 	WarehousePool *pool.Pool
 	// Timeout is the deadline of a request that sets none.
-	Timeout time.Duration
+	Timeout     time.Duration
+	Identifying Identifying
+
+	verdicts verdicts
 }
 
 // The engines that a request may name.
@@ -76,7 +79,11 @@ func (s *Service) open(ctx context.Context, dataset string, body []byte, keys []
 	if err := q.acquire(ctx, s.Catalog, dataset); err != nil {
 		return nil, err
 	}
-	if err := planning(ctx, func() error { return plan(q) }); err != nil {
+	err := planning(ctx, func() error { return plan(q) })
+	if err == nil {
+		err = s.screen(ctx, q)
+	}
+	if err != nil {
 		q.snapshot.Release()
 		return nil, err
 	}

@@ -13,6 +13,8 @@ import (
 // Values is a tag's values for type-ahead, the commonest first.
 type Values struct {
 	Values []ValueCount `json:"values"`
+	// Approximate says that no value holds the text, and that these nearly do.
+	Approximate bool `json:"approximate,omitempty"`
 	Stamp
 }
 
@@ -22,11 +24,11 @@ type ValueCount struct {
 	Count int64 `json:"count"`
 }
 
-// searched is how many of a tag's commonest values are matched in any letter case. Rarer ones are
-// found by their exact text.
+// searched is how many of a tag's commonest values are matched in any letter case and despite
+// typos. Rarer ones are found by their exact text.
 const searched = 10_000
 
-// Values lists up to limit values of a tag that contain some text.
+// Values lists up to limit values of a tag that contain some text or, if none does, nearly do.
 func (s *Service) Values(ctx context.Context, dataset, name, text string, limit int) (answer Values, err error) {
 	q, err := s.openPlain(ctx, dataset)
 	if err != nil {
@@ -37,33 +39,48 @@ func (s *Service) Values(ctx context.Context, dataset, name, text string, limit 
 	if !known {
 		return answer, fault.New(fault.Invalid, string(query.CodeUnknownTag), "unknown tag %s%s", query.Excerpt(name), query.Suggest(name, q.snapshot.Schema.Tags.Names()))
 	}
+	if err := s.refuseHidden(ctx, q, name, nil); err != nil {
+		return answer, err
+	}
 	var rows []storage.DistributionRow
 	engine, err := s.run(ctx, q, q.started, func(ctx context.Context, engine storage.Engine) (err error) {
-		rows, err = search(ctx, engine, name, tag.Type, text, limit)
+		rows, answer.Approximate, err = search(ctx, engine, name, tag.Type, text, limit)
 		return err
 	})
-	answer = Values{Values: []ValueCount{}, Stamp: q.stamp(engine)}
+	answer.Values, answer.Stamp = []ValueCount{}, q.stamp(engine)
 	for _, row := range cut(rows, limit) {
 		answer.Values = append(answer.Values, ValueCount{tag.Type.JSON(row.Value), row.Audience})
 	}
 	return answer, err
 }
 
-func search(ctx context.Context, engine storage.Engine, tag string, t query.Type, text string, limit int) ([]storage.DistributionRow, error) {
+func search(ctx context.Context, engine storage.Engine, tag string, t query.Type, text string, limit int) (rows []storage.DistributionRow, approximate bool, err error) {
 	if text == "" {
 		all, err := valueCounts(ctx, engine, tag, query.ValueSet{All: true}, limit)
-		return all.Rows, err
+		return all.Rows, false, err
 	}
 	common, err := valueCounts(ctx, engine, tag, query.ValueSet{All: true}, searched)
-	folded := strings.ToLower(text)
-	rows := slices.DeleteFunc(common.Rows, func(row storage.DistributionRow) bool {
-		return !strings.Contains(strings.ToLower(t.Format(row.Value)), folded)
-	})
-	if err != nil || len(rows) >= limit || common.Distinct <= searched || t != query.String {
-		return rows, err
+	folded, found := strings.ToLower(text), map[query.Value]bool{}
+	for _, row := range common.Rows {
+		if strings.Contains(strings.ToLower(t.Format(row.Value)), folded) {
+			rows, found[row.Value] = append(rows, row), true
+		}
 	}
-	rare, err := valueCounts(ctx, engine, tag, query.ValueSet{Substrings: []string{text}}, limit+len(rows))
-	return append(rows, slices.DeleteFunc(rare.Rows, func(row storage.DistributionRow) bool { return slices.Contains(rows, row) })...), err
+	if err != nil || len(rows) >= limit || t != query.String {
+		return rows, false, err
+	}
+	if common.Distinct > searched {
+		rare, err := valueCounts(ctx, engine, tag, query.ValueSet{Substrings: []string{text}}, limit+len(rows))
+		if err != nil {
+			return nil, false, err
+		}
+		rows = append(rows, slices.DeleteFunc(rare.Rows, func(row storage.DistributionRow) bool { return found[row.Value] })...)
+	}
+	if len(rows) > 0 {
+		return rows, false, nil
+	}
+	rows = nearMisses(common.Rows, text)
+	return rows, len(rows) > 0, nil
 }
 
 // valueCounts counts some of a tag's values among everyone.
