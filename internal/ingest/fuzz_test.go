@@ -36,7 +36,7 @@ func FuzzText(f *testing.F) {
 		options.chunkBytes = int(chunk) + 1
 		cut := loadAny(t, content, options)
 		if whole != nil && len(whole.report.Skipped) > 0 || cut != nil && len(cut.report.Skipped) > 0 {
-			return // A total is judged by its neighbours, which may be in another chunk.
+			return // A footer is known as the last record only within its chunk.
 		}
 		if require.Equal(t, whole == nil, cut == nil); whole != nil {
 			require.Equal(t, whole.schema, cut.schema)

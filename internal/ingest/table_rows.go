@@ -15,7 +15,6 @@ type tableParser struct {
 	slot    *textSlot
 	columns []*columnBuilder // for each name; nil for one that is left out
 	lists   []*listParser    // likewise, for those whose cells are lists
-	digitID bool             // the previous row's id ended in a digit
 }
 
 func (f *File) newTableParser(t *table, slot *textSlot) *tableParser {
@@ -34,7 +33,7 @@ func (f *File) newTableParser(t *table, slot *textSlot) *tableParser {
 
 func (p *tableParser) parse(part chunk) {
 	p.scan = scanner{dialect: p.dialect, text: part.text, line: part.line, cells: p.scan.cells, unquoted: p.scan.unquoted}
-	for p.digitID = true; p.scan.more(); {
+	for p.scan.more() {
 		line, bad := p.scan.next()
 		if bad == nil && !p.options.Strict && p.skips(line, part.last) {
 			continue
@@ -55,18 +54,15 @@ func (p *tableParser) parse(part chunk) {
 // skips reports, and counts, a record that is no row.
 func (p *tableParser) skips(line int64, lastChunk bool) bool {
 	cells, reason := p.scan.cells, ""
-	first := cells[0]
-	switch {
+	switch first := cells[0]; {
 	case len(first) > 0 && isDigit(first[0]) && !isDigit(p.header[0][0]):
-		p.digitID = true
 		return false
 	case blank(cells):
 	case p.repeatsHeader():
 		reason = "the header again"
-	case lastChunk && p.isTotal():
-		reason = "a total"
+	case lastChunk && len(p.names) > 1 && p.atLastRecord() && p.isFooter():
+		reason = "a total or a note"
 	default:
-		p.digitID = p.id < 0 || p.id < len(cells) && bytes.ContainsAny(cells[p.id], "0123456789")
 		return false
 	}
 	p.slot.report.skip(line, reason)
@@ -97,28 +93,35 @@ func (p *tableParser) repeatsHeader() bool {
 
 var totalWords = []string{"total", "totals", "grand total", "sum", "summe", "gesamt", "合计", "总计"}
 
-// isTotal spots a last row that has a word for a total, and no id but that word. Where rows have
-// no ids, the rest of it must be numbers.
-func (p *tableParser) isTotal() bool {
-	const longestTail = 64 << 10
-	rest := p.scan.text[min(p.scan.at, len(p.scan.text)):]
-	if !p.digitID || len(rest) > longestTail || len(bytes.TrimLeft(rest, " \t\r\n\""+string([]byte{p.separator, p.newline}))) > 0 {
-		return false
-	}
-	label := slices.IndexFunc(p.scan.cells, func(text []byte) bool { return !blank([][]byte{text}) })
-	word := strings.ToLower(strings.Trim(string(p.scan.cells[label]), " :："))
-	switch cells := p.scan.cells; {
-	case !slices.Contains(totalWords, word):
-		return false
-	case p.id < 0:
-		isText := func(text []byte) bool {
-			figure := p.name(string(text))
-			return figure != "" && cellTraits(figure)&anyNumber == 0
+func (p *tableParser) atLastRecord() bool {
+	for _, c := range p.scan.text[min(p.scan.at, len(p.scan.text)):] {
+		if c > ' ' && c != p.separator && c != '"' {
+			return false
 		}
-		return !blank(cells[label+1:]) && !slices.ContainsFunc(cells[label+1:], isText)
-	default:
-		return label == p.id || p.id >= len(cells) || blank(cells[p.id:p.id+1])
 	}
+	return true
+}
+
+// isFooter spots a word for a total, in place of any id, with only numbers after it; or a sentence
+// in place of the id, with nothing else.
+func (p *tableParser) isFooter() bool {
+	var filled []string
+	label, hasID := -1, false
+	for i, raw := range p.scan.cells {
+		if text := p.name(string(raw)); text != "" {
+			if filled = append(filled, text); label < 0 {
+				label = i
+			}
+			hasID = hasID || i == p.id && i != label
+		}
+	}
+	if len(filled) == 0 || hasID {
+		return false
+	}
+	if slices.Contains(totalWords, strings.ToLower(strings.TrimRight(filled[0], " :："))) {
+		return !slices.ContainsFunc(filled[1:], func(text string) bool { return cellTraits(text)&anyNumber == 0 })
+	}
+	return label == p.id && len(filled) == 1 && len(strings.Fields(filled[0])) >= 3
 }
 
 // fitWidth gives the record as many cells as there are names, or says why it cannot.

@@ -40,6 +40,7 @@ const (
 	letterT
 	letterF
 	bit
+	onOff // read in a boolean tag, but no reason to infer one
 	affirmative
 
 	nullWord // what programs write for no value

@@ -40,7 +40,7 @@ var booleanWords = []struct {
 	kind    traits
 }{
 	{"true", "false", trueFalse}, {"yes", "no", yesNo}, {"是", "否", yesNo},
-	{"y", "", letterY}, {"", "n", letterN}, {"t", "", letterT}, {"", "f", letterF}, {"1", "0", bit},
+	{"y", "", letterY}, {"", "n", letterN}, {"t", "", letterT}, {"", "f", letterF}, {"1", "0", bit}, {"on", "off", onOff},
 }
 
 // booleanWord reads a boolean. The kind is 0 for any other text.
