@@ -93,32 +93,35 @@ func (r *renderer) restrict(in rows, node query.Node) {
 }
 
 func (r *renderer) predicate(in rows, node query.Node) string {
-	return combine(node, func(leaf query.Node) string { return r.leaf(in, leaf) })
+	if group, ok := combine(node, func(child query.Node) string { return r.predicate(in, child) }); ok {
+		return group
+	}
+	return r.leaf(in, node)
 }
 
-// combine renders the groups and constants of a condition around its leaves.
-func combine(node query.Node, leaf func(query.Node) string) string {
+// combine renders a group from its children, or a constant. It reports false for a leaf.
+func combine(node query.Node, render func(query.Node) string) (string, bool) {
 	each := func(children []query.Node) []string {
 		predicates := make([]string, len(children))
 		for i, child := range children {
-			predicates[i] = combine(child, leaf)
+			predicates[i] = render(child)
 		}
 		return predicates
 	}
 	switch node := node.(type) {
 	case query.And:
-		return AllOf(each(node)...)
+		return AllOf(each(node)...), true
 	case query.Or:
-		return AnyOf(each(node)...)
+		return AnyOf(each(node)...), true
 	case query.Not:
-		return Not(combine(node.Child, leaf))
+		return Not(render(node.Child)), true
 	case query.Const:
 		if node {
-			return True
+			return True, true
 		}
-		return False
+		return False, true
 	}
-	return leaf(node)
+	return "", false
 }
 
 func (r *renderer) leaf(in rows, node query.Node) string {

@@ -86,6 +86,21 @@ func TestCountEachRendersASharedLeafOnce(t *testing.T) {
 	})
 }
 
+func TestCountEachGrowsLinearlyWithABreakdown(t *testing.T) {
+	steps, prefixes := make(query.And, 6000), make([]query.Node, 6000)
+	for i := range steps {
+		steps[i], prefixes[i] = query.Not{Child: query.IDs{{Number: uint64(i)}}}, query.And{steps[:i+1], query.Const(true)}
+	}
+	eachDialect(t, func(t *testing.T, d builder.Dialect, source builder.Source) {
+		sql, err := builder.CountEach(d, source, prefixes)
+		require.NoError(t, err)
+		assert.Less(t, len(sql), 200*len(steps))
+		if d.Name() == "impala" {
+			assert.Empty(t, impalaRefusals(sql))
+		}
+	})
+}
+
 func TestAnEventWithNoTableIsAnError(t *testing.T) {
 	eachDialect(t, func(t *testing.T, d builder.Dialect, source builder.Source) {
 		delete(source.Events, "purchase")

@@ -1,0 +1,45 @@
+package sqlreader_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"lasso/query"
+	"lasso/storage"
+	"lasso/storage/clickhouse/clickhousetest"
+	"lasso/storage/impala"
+	"lasso/storage/impala/impalatest"
+	"lasso/storage/storagetest"
+)
+
+// Each warehouse runs the conformance suite on the reader. This is what the suite's short groups miss.
+func TestCountEachOfEveryPrefixOfALongAnd(t *testing.T) {
+	data := storagetest.RandomDataset(storagetest.Shape{Seed: 7, Profiles: 60, IDType: query.Integer, Narrow: true})
+	steps := make(query.And, 1010)
+	for i := range steps {
+		steps[i] = query.Const(true)
+	}
+	var prefixes []query.Node
+	for i, at := range []int{0, 15, 16, 17, 500, 999, 1000, 1009} {
+		steps[at] = query.Not{Child: query.IDs{data.Profiles[i].ID}}
+		prefixes = append(prefixes, steps[:at+1], query.Not{Child: steps[:at+1]})
+	}
+	check := func(t *testing.T, engine storage.Engine) {
+		got, err := engine.CountEach(t.Context(), prefixes)
+		require.NoError(t, err)
+		assert.Equal(t, []int64{59, 1, 58, 2, 57, 3, 56, 4, 55, 5, 54, 6, 53, 7, 52, 8}, got)
+	}
+	t.Run("clickhouse", func(t *testing.T) {
+		warehouse := clickhousetest.Embedded(t)
+		check(t, warehouse.Reader(data.Write(t, warehouse)))
+	})
+	t.Run("impala", func(t *testing.T) {
+		server := impalatest.Start(t)
+		warehouse, err := impala.Open(t.Context(), server.DSN)
+		require.NoError(t, err)
+		defer warehouse.Close()
+		check(t, warehouse.Reader(server.Load(t, data)))
+	})
+}
