@@ -31,7 +31,7 @@ func mergeLeaves(node query.Node, fields query.Fields) (query.Node, bool) {
 			key.tag, key.weight = leaf.Tag, leaf.Weight
 			mergeable = alternatives(negated) || !fields[leaf.Tag].Multi
 		case query.IDs:
-			mergeable = alternatives(negated)
+			mergeable = alternatives(negated) && len(leaf) <= longList
 		}
 		if place, seen := places[key]; seen && mergeable {
 			classes[place] = append(classes[place], leaf)

@@ -30,6 +30,9 @@ func (s nodeSet) hasHashed(node query.Node, hash uint64) bool {
 	return slices.ContainsFunc(s.byHash[hash], func(other query.Node) bool { return reflect.DeepEqual(node, other) })
 }
 
+// longList is the length past which a list of ids, such as a saved one, is too dear to hash whole or to copy.
+const longList = 256
+
 var seed = maphash.MakeSeed()
 
 // hashNode lumps together the leaves that read other tables: a request holds few of them.
@@ -41,7 +44,7 @@ func hashNode(node query.Node) uint64 {
 		hash := mix(maphash.String(seed, node.Tag), maphash.Comparable(seed, node.Weight))
 		return mixEach(mixEach(mixEach(mixEach(hash, node.Set.Values), node.Set.Ranges), node.Set.Prefixes), node.Set.Substrings)
 	case query.IDs:
-		return mixEach(0, node)
+		return mixEach(uint64(len(node)), node[:min(len(node), longList)])
 	case query.Bucket:
 		return maphash.Comparable(seed, node)
 	}
