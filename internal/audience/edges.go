@@ -1,0 +1,159 @@
+package audience
+
+import (
+	"context"
+	"maps"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"lasso/internal/catalog"
+	"lasso/query"
+	"lasso/storage"
+)
+
+const (
+	sampleSize = 2000
+	// A tag with more values than fewValues is cut into about usualBuckets.
+	fewValues    = 12
+	usualBuckets = 8
+)
+
+// tagEdges holds the edges of the tags that are best shown in buckets.
+type tagEdges map[string][]query.Value
+
+// edgeCache keeps each dataset's edges until its table is replaced: drawing a fair sample reads every id.
+type edgeCache struct{ byDataset sync.Map }
+
+type cachedEdges struct {
+	table string
+	edges tagEdges
+}
+
+func (c *edgeCache) of(ctx context.Context, engine storage.Engine, snapshot *catalog.Snapshot) (tagEdges, error) {
+	table := snapshot.Profiles.Generation + snapshot.Profiles.AsOf.String()
+	if known, found := c.byDataset.Load(snapshot.Name); found && known.(cachedEdges).table == table {
+		return known.(cachedEdges).edges, nil
+	}
+	edges, err := sampleEdges(ctx, engine, snapshot)
+	if err == nil && snapshot.Profiles.Rows > sampleSize { // A smaller table may owe most of its shape to live updates.
+		c.byDataset.Store(snapshot.Name, cachedEdges{table, edges})
+	}
+	return edges, err
+}
+
+func sampleEdges(ctx context.Context, engine storage.Engine, snapshot *catalog.Snapshot) (tagEdges, error) {
+	fields := maps.Clone(snapshot.Schema.Tags)
+	maps.DeleteFunc(fields, func(_ string, tag query.Tag) bool { return !tag.Type.Ordered() || tag.Type.Textual() })
+	if len(fields) == 0 {
+		return nil, nil
+	}
+	share := min(query.Buckets, query.Buckets*sampleSize/(snapshot.Profiles.Rows+1)+1)
+	ids, err := engine.IDs(ctx, query.Bucket{Salt: "portrait", Hi: int(share) - 1}, nil, 10*sampleSize)
+	if err != nil {
+		return nil, err
+	}
+	sample, err := engine.Profiles(ctx, ids.List(), fields.Names())
+	if err != nil {
+		return nil, err
+	}
+	edges := tagEdges{}
+	for name, column := range sample.Columns {
+		var keys []int64
+		for row := range sample.Len() {
+			for item, end := column.Span(row); item < end; item++ {
+				keys = append(keys, column.Item(item).Value.Key)
+			}
+		}
+		edges[name] = quantileEdges(keys, fields[name].Type, snapshot.Schema.Zone())
+	}
+	return edges, nil
+}
+
+// quantileEdges cuts a sample into parts of about equal size, at values that read well.
+func quantileEdges(keys []int64, t query.Type, zone *time.Location) (edges []query.Value) {
+	slices.Sort(keys)
+	if len(slices.Compact(slices.Clone(keys))) <= fewValues {
+		return nil
+	}
+	const slack = 0.4 // of a bucket, that an edge may move to be round
+	at := func(part float64) int64 { return keys[int(part/usualBuckets*float64(len(keys)))] }
+	last := keys[0]
+	for part := 1.0; part < usualBuckets; part++ {
+		if edge := roundest(t, at(part-slack), at(part+slack), zone); edge > last {
+			edges, last = append(edges, query.Value{Key: edge}), edge
+		}
+	}
+	if edges == nil { // Nearly everyone has the least value.
+		next, _ := slices.BinarySearch(keys, last+1)
+		return []query.Value{{Key: keys[next]}}
+	}
+	return edges
+}
+
+// roundest picks a key from lo to hi.
+func roundest(t query.Type, lo, hi int64, zone *time.Location) int64 {
+	var candidates []int64 // the roundest first
+	switch t {
+	case query.Number:
+		for _, number := range roundedDown(query.KeyNumber(hi)) {
+			candidates = append(candidates, query.NumberKey(number))
+		}
+	case query.Integer:
+		for _, number := range roundedDown(float64(hi)) {
+			candidates = append(candidates, int64(number))
+		}
+	case query.Date:
+		for _, start := range calendarStarts(time.UnixMilli(hi * query.MillisPerDay).UTC()) {
+			candidates = append(candidates, query.DayOf(start))
+		}
+	default:
+		for _, start := range calendarStarts(time.UnixMilli(hi).In(zone)) {
+			candidates = append(candidates, start.UnixMilli())
+		}
+	}
+	if i := slices.IndexFunc(candidates, func(key int64) bool { return lo <= key && key <= hi }); i >= 0 {
+		return candidates[i]
+	}
+	return hi
+}
+
+// roundedDown rounds a number to ever finer steps: 1000, 500, 100, 50 and so on.
+func roundedDown(number float64) []float64 {
+	rounded := []float64{0}
+	if number == 0 {
+		return rounded
+	}
+	const digits = 6
+	top := int(math.Floor(math.Log10(math.Abs(number))))
+	for power := top; power > top-digits; power-- {
+		for _, step := range []float64{5, 1} {
+			if power >= 0 {
+				rounded = append(rounded, math.Floor(number/(step*math.Pow10(power)))*step*math.Pow10(power))
+			} else { // Dividing by a whole number gives 0.3, where multiplying gives 0.30000000000000004.
+				rounded = append(rounded, math.Floor(number*math.Pow10(-power)/step)*step/math.Pow10(-power))
+			}
+		}
+	}
+	return rounded
+}
+
+func calendarStarts(at time.Time) []time.Time {
+	year, month, day := at.Date()
+	zone := at.Location()
+	return []time.Time{
+		time.Date(year, 1, 1, 0, 0, 0, 0, zone), time.Date(year, month, 1, 0, 0, 0, 0, zone), time.Date(year, month, day, 0, 0, 0, 0, zone),
+		at.Truncate(time.Hour), at.Truncate(time.Minute), at.Truncate(time.Second),
+	}
+}
+
+// bucketsAt returns the ranges around ascending edges, and the edges as an answer shows them.
+func bucketsAt(edges []query.Value, t query.Type) (buckets []query.Range, labels []any) {
+	rest := t.All()
+	for _, edge := range edges {
+		buckets, labels = append(buckets, query.KeyRange(rest.Lo.Key, edge.Key-1)), append(labels, t.JSON(edge))
+		rest.Lo = edge
+	}
+	return append(buckets, rest), labels
+}

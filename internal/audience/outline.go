@@ -1,0 +1,72 @@
+package audience
+
+import (
+	"strconv"
+
+	"lasso/optimizer"
+	"lasso/query"
+)
+
+// MaxOutlineNodes bounds the nodes of a condition that is answered node by node.
+const MaxOutlineNodes = 10_000
+
+// outline is a condition in the shape that the request gave it, which the optimizer would not keep.
+type outline struct {
+	pointer  string
+	operator string
+	node     query.Node
+	children []*outline // of and, or and not
+	target   *outline   // of related
+}
+
+// outline is for a condition that the question's parser has read.
+func (q *question) outline(at *query.JSON) (*outline, error) {
+	o := outliner{question: q, nodes: map[*query.JSON]query.Node{}}
+	for _, spot := range q.parser.Spots() {
+		o.nodes[spot.At] = spot.Node
+	}
+	root := o.visit(at, at.Pointer())
+	if o.visited > MaxOutlineNodes {
+		return nil, at.Errorf(query.CodeTooLarge, "a condition that is answered node by node has at most %d nodes, but this one has %d", MaxOutlineNodes, o.visited)
+	}
+	return root, nil
+}
+
+type outliner struct {
+	*question
+	nodes   map[*query.JSON]query.Node
+	visited int
+}
+
+func (o *outliner) visit(at *query.JSON, pointer string) *outline {
+	o.visited++
+	members, _ := at.Members() // The parser has checked every shape here.
+	body := members[0]
+	made := &outline{pointer: pointer, operator: body.Key(), node: o.nodes[at]}
+	switch inside := pointer + "/" + made.operator; made.operator {
+	case "and":
+		made.node = query.And(o.visitEach(made, body, inside))
+	case "or":
+		made.node = query.Or(o.visitEach(made, body, inside))
+	case "not":
+		made.children = []*outline{o.visit(body, inside)}
+		made.node = query.Not{Child: made.children[0].node}
+	case "related":
+		made.target = o.visit(body.Get("to"), inside+"/to")
+		fallthrough
+	default:
+		if query.ReadsOtherTables(made.node) { // Planned as in any other request, it shares their cached answer.
+			made.node = optimizer.Optimize(o.snapshot.Schema, made.node, o.skipRules...).Root
+		}
+	}
+	return made
+}
+
+func (o *outliner) visitEach(group *outline, list *query.JSON, pointer string) (nodes []query.Node) {
+	entries, _ := list.List()
+	for i, entry := range entries {
+		child := o.visit(entry, pointer+"/"+strconv.Itoa(i))
+		group.children, nodes = append(group.children, child), append(nodes, child.node)
+	}
+	return nodes
+}
