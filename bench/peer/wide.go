@@ -80,7 +80,7 @@ func (w wideSQL) condition(node query.Node) string {
 	case query.Match:
 		return w.match(node)
 	case query.IDs:
-		return "id IN (" + joinEach(node, ", ", query.ID.String) + ")"
+		return "id IN (" + list(node, query.Integer, query.ID.String) + ")"
 	case query.Bucket:
 		return fmt.Sprintf("positiveModulo(toInt64(murmurHash2_64(concat(%s, toString(id)))), %d) BETWEEN %d AND %d",
 			quote(node.Salt+":"), query.Buckets, node.Lo, node.Hi)
@@ -125,7 +125,20 @@ func valueTest(column string, t query.Type, set query.ValueSet) string {
 	case len(set.Values) == 1:
 		return column + " = " + spell(set.Values[0])
 	}
-	return column + " IN (" + joinEach(set.Values, ", ", spell) + ")"
+	return column + " IN (" + list(set.Values, t, spell) + ")"
+}
+
+// list spells what follows IN. A long one is a cast array, which the parser takes as one token.
+func list[T any](values []T, t query.Type, spell func(T) string) string {
+	const long = 500
+	texts := joinEach(values, ", ", spell)
+	switch {
+	case len(values) < long:
+		return texts
+	case t == query.String:
+		return "[" + texts + "]::Array(String)"
+	}
+	return "[" + texts + "]::Array(UInt32)"
 }
 
 func literal(t query.Type, value query.Value) string {
@@ -168,7 +181,7 @@ func (w wideSQL) sequence(leaf query.Sequence) string {
 func (w wideSQL) related(leaf query.Join) string {
 	var targets string
 	if ids, listed := leaf.Target.(query.IDs); listed {
-		targets = joinEach(ids, ", ", query.ID.String)
+		targets = list(ids, query.Integer, query.ID.String)
 	} else {
 		targets = "SELECT id FROM " + w.table + " WHERE " + w.condition(leaf.Target)
 	}
