@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"math/rand/v2"
+	"net/url"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -73,23 +74,55 @@ func (c Client) LoadCases(dataset, name string) *storagetest.Cases {
 	return cases
 }
 
+// RequireProfiles checks that a dataset holds just these profiles, tag for tag.
+func (c Client) RequireProfiles(dataset string, data *storagetest.Dataset) {
+	c.T.Helper()
+	c.RequireAudiences(dataset, data, Everyone)
+	for _, want := range data.Profiles {
+		var got struct{ Tags json.RawMessage }
+		c.Get(dataset + "/profiles/" + url.PathEscape(want.ID.String())).Into(&got)
+		document, err := query.DecodeJSON(got.Tags)
+		require.NoError(c.T, err)
+		row, err := document.Row(data.Schema.Tags, data.Schema.Zone())
+		require.NoError(c.T, err)
+		require.True(c.T, want.Tags.Equal(row), "profile %q is %s, not %v", want.ID, got.Tags, Row(data.Schema.Tags, want.Tags))
+	}
+}
+
+// RequireAudiences checks conditions on every engine against the plain evaluator.
+func (c Client) RequireAudiences(dataset string, data *storagetest.Dataset, conditions ...string) {
+	c.T.Helper()
+	oracle, engines := storagetest.NewOracle(data), c.Engines(dataset)
+	for _, text := range conditions {
+		where, err := query.Parse(data.Schema, storagetest.Now, []byte(text))
+		require.NoError(c.T, err)
+		c.requireAudience(dataset, engines, oracle, []byte(text), where)
+	}
+}
+
+func (c Client) requireAudience(dataset string, engines []string, oracle *storagetest.Oracle, text json.RawMessage, where query.Node) {
+	c.T.Helper()
+	ids := []string{}
+	for _, profile := range oracle.Audience(where) {
+		ids = append(ids, profile.ID.String())
+	}
+	for _, engine := range engines {
+		var page struct{ IDs []string }
+		c.Post(dataset+"/ids", Object{"where": text, "now": storagetest.Now, "engine": engine, "limit": 100_000}).Into(&page)
+		require.Equal(c.T, ids, page.IDs, "%s: %s", engine, text)
+	}
+}
+
 // Compare asks random questions of every engine, and checks the answers against the plain evaluator.
 func (c Client) Compare(dataset string, data *storagetest.Dataset, r *rand.Rand, conditions int) {
 	c.T.Helper()
 	oracle, random, engines := storagetest.NewOracle(data), storagetest.NewConditions(r.Uint64(), data), c.Engines(dataset)
 	for range conditions {
 		text, where := random.Next(c.T)
-		ids := []string{}
-		for _, profile := range oracle.Audience(where) {
-			ids = append(ids, profile.ID.String())
-		}
+		c.requireAudience(dataset, engines, oracle, text, where)
 		tag := data.Schema.Tags.Names()[r.IntN(len(data.Schema.Tags))]
 		want, _ := oracle.Distribution(c.T.Context(), storage.DistributionRequest{Where: where, Baseline: query.Const(true), Tag: tag, Limit: 5, Values: query.ValueSet{All: true}})
 		for _, engine := range engines {
-			var page struct{ IDs []string }
-			c.Post(dataset+"/ids", Object{"where": text, "now": storagetest.Now, "engine": engine, "limit": 100_000}).Into(&page)
-			require.Equal(c.T, ids, page.IDs, "%s: %s", engine, text)
-
 			var got struct {
 				Count, Missing, Distinct int64
 				Baseline                 int64 `json:"baseline_count"`

@@ -3,30 +3,36 @@ package apitest
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"fmt"
+	"hash/crc32"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
 
+	"github.com/gofrs/flock"
 	"github.com/stretchr/testify/require"
 )
 
-// binary builds cmd/lasso once for a test process. Go keeps the executable of `go run` in its cache.
+// binary builds cmd/lasso where every test package of this checkout finds it, so it is linked once.
 var binary = sync.OnceValues(func() (string, error) {
-	output, err := exec.Command("go", "run", "-exec", "echo", "lasso/cmd/lasso").CombinedOutput()
-	if err != nil {
+	_, checkout, _, _ := runtime.Caller(0)
+	cache, err := os.UserCacheDir()
+	folder := filepath.Join(cache, "lasso", fmt.Sprintf("test-%08x", crc32.ChecksumIEEE([]byte(checkout))))
+	lock := flock.New(filepath.Join(folder, "lock"))
+	if err := cmp.Or(err, os.MkdirAll(folder, 0o700), lock.Lock()); err != nil {
+		return "", err
+	}
+	defer lock.Close()
+	path := filepath.Join(folder, "lasso")
+	if output, err := exec.Command("go", "build", "-o", path, "lasso/cmd/lasso").CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building lasso: %w\n%s", err, output)
 	}
-	if _, err := os.Stat(strings.TrimSpace(string(output))); err != nil { // The first run uses a copy that it then removes.
-		output, err = exec.Command("go", "run", "-exec", "echo", "lasso/cmd/lasso").Output()
-		if err != nil {
-			return "", err
-		}
-	}
-	return filepath.Clean(strings.TrimSpace(string(output))), nil
+	return path, nil
 })
 
 // Binary returns the path of the real program.

@@ -40,9 +40,10 @@ func (b Base) engine() storage.Engine {
 
 // Overlay is an immutable set of changes. All overlays that descend from one New share one base.
 type Overlay struct {
-	schema *query.Schema
-	layers []layer // oldest first
-	events *liveEvents
+	schema   *query.Schema
+	attached bool
+	layers   []layer // oldest first
+	events   *liveEvents
 
 	changed func() query.IDs
 	mu      sync.Mutex
@@ -56,20 +57,20 @@ type mask struct {
 	set *index.Set
 }
 
-// New returns an overlay with no changes. With mayRepeat, a live event that equals one of the
-// base is that same event, which an attached table has taken in since.
-func New(schema *query.Schema, mayRepeat bool) *Overlay {
-	return newOverlay(schema, nil, newLiveEvents(mayRepeat))
+// New returns an overlay with no changes. An attached base moves on its own: its tables may hold
+// profiles that its index lacks, and may have taken in events that came here live.
+func New(schema *query.Schema, attached bool) *Overlay {
+	return (&Overlay{schema: schema, attached: attached}).with(nil, newLiveEvents(attached))
 }
 
-func newOverlay(schema *query.Schema, layers []layer, events *liveEvents) *Overlay {
+func (o *Overlay) with(layers []layer, events *liveEvents) *Overlay {
 	changed := sync.OnceValue(func() (ids query.IDs) {
 		for _, l := range slices.Backward(layers) {
 			ids = ids.Union(l.touched)
 		}
 		return ids
 	})
-	return &Overlay{schema: schema, layers: layers, events: events, changed: changed}
+	return &Overlay{schema: o.schema, attached: o.attached, layers: layers, events: events, changed: changed}
 }
 
 // ChangesProfiles reports whether any profile differs from the base's.
@@ -87,7 +88,7 @@ func (o *Overlay) Apply(ctx context.Context, base Base, patches []Patch, events 
 			return nil, err
 		}
 	}
-	next := newOverlay(o.schema, layers, o.events.with(events))
+	next := o.with(layers, o.events.with(events))
 	if base.Index != nil && len(layers) > 0 {
 		next.mask = mask{base.Index, base.Index.With(o.maskOf(base.Index), touched)}
 	}
@@ -113,7 +114,8 @@ func (o *Overlay) images(ctx context.Context, base Base, patches []Patch) (*stor
 		edits[before.IDs.At(row)] = &edit{exists: true, row: row}
 	}
 	for _, patch := range patches {
-		if edits[patch.ID] == nil && patch.Create {
+		// A delete counts even if the base has no such row: an attached table may have more than its index.
+		if edits[patch.ID] == nil && (patch.Create || patch.Delete) {
 			edits[patch.ID] = &edit{row: noRow}
 		}
 		if e := edits[patch.ID]; e != nil {

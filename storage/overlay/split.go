@@ -111,9 +111,15 @@ func (s *splitter) correctTarget(ctx context.Context, join *query.Join) error {
 	if err != nil {
 		return err
 	}
+	var perhaps query.IDs // in the table, which the join reads, though not in the index
+	if s.attached && s.base.Index != nil {
+		if perhaps, err = s.newcomers(ctx); err != nil {
+			return err
+		}
+	}
 	now, err := s.passing(ctx, target.layers)
 	join.Target, join.Also = target.base, join.Also.Union(now.Without(before))
-	if left := before.Without(now); len(left) > 0 {
+	if left := before.Union(perhaps).Without(now); len(left) > 0 {
 		join.Target = query.And{join.Target, query.Not{Child: left}}
 	}
 	return err
