@@ -49,7 +49,7 @@ func (r *run) shape(ctx context.Context, title string, cases []workload.Case, p 
 	}
 	r.page.text("The index takes %.0f bytes a profile.", float64(description.Index.Bytes)/float64(p.size))
 	if took := s.loaded; took.imported > 0 {
-		r.page.text("Lasso imported the file in %s and indexed it in %s, with at most %s. ClickHouse loaded it in %s.",
+		r.page.text("Lasso imported the file in %s and had its index %s later, with at most %s. ClickHouse loaded it in %s.",
 			seconds(took.imported), seconds(took.indexed), size(took.peakMemory), seconds(took.wideTable))
 	}
 	return nil

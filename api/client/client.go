@@ -37,7 +37,9 @@ func New(server, key string) (*Client, error) {
 	transport.MaxIdleConns, transport.MaxIdleConnsPerHost = idleConnections, idleConnections
 	// A redirect would turn a POST into a GET, whose answer could pass for the one asked for.
 	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return &Client{address, key, &http.Client{Transport: transport, CheckRedirect: stay}}, nil
+	c := &Client{address, key, &http.Client{Transport: transport, CheckRedirect: stay}}
+	transport.DisableCompression = c.Local() // Within one machine, gzip only costs time.
+	return c, nil
 }
 
 // Local reports whether the server's address is a loopback one.

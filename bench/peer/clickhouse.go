@@ -30,7 +30,9 @@ func OpenClickHouse(ctx context.Context, dir string, progress io.Writer) (*Click
 		return nil, err
 	}
 	engine := &ClickHouse{conn}
-	if err := engine.exec("SET max_query_size = 16777216, max_insert_threads = " + strconv.Itoa(cores)); err != nil {
+	// Scattered ids rule out no granule, and sorting a subquery's ids to find that out takes longer than the query.
+	err = engine.exec("SET use_index_for_in_with_subqueries = 0, max_query_size = 16777216, max_insert_threads = " + strconv.Itoa(cores))
+	if err != nil {
 		engine.Close()
 		return nil, err
 	}
