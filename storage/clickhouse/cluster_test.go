@@ -15,6 +15,7 @@ import (
 )
 
 func TestCluster(t *testing.T) {
+	t.Parallel()
 	cluster := clickhousetest.StartCluster(t)
 	sharded := cluster.Open(t, "sharded")
 	t.Run("conformance", func(t *testing.T) {

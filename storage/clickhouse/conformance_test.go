@@ -29,6 +29,7 @@ func TestConformanceEmbedded(t *testing.T) {
 }
 
 func TestConformanceServer(t *testing.T) {
+	t.Parallel()
 	storagetest.Run(t, storagetest.Backend{Open: managed(clickhousetest.StartServer(t).Open(t)), Conditions: 8, Largest: 12_000})
 }
 

@@ -86,6 +86,7 @@ func TestEmbeddedTransport(t *testing.T) {
 }
 
 func TestServerTransport(t *testing.T) {
+	t.Parallel()
 	server := clickhousetest.StartServer(t)
 	w := server.Open(t)
 	checkTransport(t, w)
@@ -136,6 +137,7 @@ func secureFront(t *testing.T, backend string) (address, caFile string) {
 }
 
 func TestServerProfiles(t *testing.T) {
+	t.Parallel()
 	user := func(name, settings string) (profile, user string) {
 		return "<" + name + ">" + settings + "</" + name + ">",
 			"<" + name + "><password/><networks><ip>127.0.0.0/8</ip></networks><profile>" + name + "</profile></" + name + ">"

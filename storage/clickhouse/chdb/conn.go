@@ -13,16 +13,19 @@ type Conn struct {
 	handle  *uintptr
 }
 
-// Connect opens a session on a data folder. The first one starts the engine, with the arguments.
-func (l *Library) Connect(dir string, arguments ...string) (*Conn, error) {
+// Connect opens a session on a data folder. The first one starts the engine.
+func (l *Library) Connect(dir string) (*Conn, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.connections > 0 && dir != l.dir {
 		return nil, fmt.Errorf("cannot open %s: embedded ClickHouse has one data folder in a process, and %s is open", dir, l.dir)
 	}
 	conn := &Conn{library: l}
+	// On a terminal the engine would log a "Fatal" after each streamed insert, only because its
+	// worker thread has two status objects. Real errors come back with their statements.
+	arguments := []string{"--path=" + dir, "--logger.console=0"}
 	l.keepingSignals(func() {
-		withArgv(append([]string{"--path=" + dir}, arguments...), func(argc int32, argv **byte) { conn.handle = l.connect(argc, argv) })
+		withArgv(arguments, func(argc int32, argv **byte) { conn.handle = l.connect(argc, argv) })
 	})
 	if conn.handle == nil {
 		return nil, fmt.Errorf("embedded ClickHouse could not start in %s: is another process using that folder?", dir)

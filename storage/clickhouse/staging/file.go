@@ -4,6 +4,7 @@ package staging
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -32,11 +33,14 @@ func newRecordFile(dir string) (*recordFile, error) {
 	return &recordFile{file: file, out: bufio.NewWriterSize(file, fileBuffer)}, nil
 }
 
+// write adds a record, as its length and its bytes.
 func (f *recordFile) write(record []byte) error {
-	header := binary.AppendUvarint(f.out.AvailableBuffer(), uint64(len(record)))
-	f.size += int64(len(header) + len(record))
-	_, _ = f.out.Write(header) // The writer keeps its error for the next call.
-	if _, err := f.out.Write(record); err != nil {
+	return cmp.Or(f.writeRaw(binary.AppendUvarint(nil, uint64(len(record)))), f.writeRaw(record))
+}
+
+func (f *recordFile) writeRaw(data []byte) error {
+	f.size += int64(len(data))
+	if _, err := f.out.Write(data); err != nil {
 		return fmt.Errorf("stage rows: %w", err)
 	}
 	return nil
@@ -81,6 +85,10 @@ func (c *cursor) take(length int) []byte {
 }
 
 func (c *cursor) uvarint() int {
+	if first := (*c)[0]; first < 0x80 {
+		*c = (*c)[1:]
+		return int(first)
+	}
 	number, size := binary.Uvarint(*c)
 	c.take(size)
 	return int(number)

@@ -3,7 +3,6 @@ package staging
 import (
 	"bytes"
 	"cmp"
-	"math"
 	"slices"
 
 	"lasso/query"
@@ -20,7 +19,7 @@ const (
 // merger folds the sorted records of each id into one profile.
 type merger struct {
 	repeats storage.Repeats
-	fields  []*mergedField
+	fields  []*fieldReader
 	yield   func(*storage.Batch) error
 
 	batch storage.Batch
@@ -28,17 +27,11 @@ type merger struct {
 	id    []byte // of the profile in hand, as records spell it
 }
 
-type mergedField struct {
-	storage.Column
-	tag   query.Tag
-	codes map[string]uint32
-}
-
 func newMerger(s *sorter, repeats storage.Repeats, yield func(*storage.Batch) error) *merger {
 	m := &merger{repeats: repeats, yield: yield, batch: storage.Batch{Columns: map[string]*storage.Column{}}}
-	for place, name := range s.names {
-		field := &mergedField{tag: s.tags[place], codes: map[string]uint32{}}
-		m.fields, m.batch.Columns[name] = append(m.fields, field), &field.Column
+	for _, codec := range s.fields {
+		field := newFieldReader(codec)
+		m.fields, m.batch.Columns[codec.name] = append(m.fields, field), &field.Column
 	}
 	return m
 }
@@ -63,12 +56,10 @@ func (m *merger) add(record []byte) error {
 	m.size += len(record)
 	for len(in) > 0 {
 		field := m.fields[in.uvarint()]
-		if !field.tag.Multi && m.repeats == storage.CombineRepeats {
+		if m.repeats == storage.CombineRepeats && !field.codec.tag.Multi {
 			field.truncate(field.rowStart())
 		}
-		for range in.uvarint() {
-			field.readItem(&in)
-		}
+		field.read(&in)
 	}
 	return nil
 }
@@ -78,7 +69,7 @@ func (m *merger) endProfile(final bool) error {
 		return nil
 	}
 	for _, field := range m.fields {
-		if field.tag.Multi && m.repeats == storage.CombineRepeats {
+		if m.repeats == storage.CombineRepeats && field.codec.tag.Multi {
 			field.truncate(dropRepeats(&field.Column, field.rowStart(), field.items(), field.rowStart()))
 		}
 		field.Ends = append(field.Ends, uint32(field.items()))
@@ -90,42 +81,24 @@ func (m *merger) endProfile(final bool) error {
 	m.batch.IDs.Reset()
 	m.size = 0
 	for _, field := range m.fields {
-		field.Reset()
-		clear(field.codes)
+		field.reset()
 	}
 	return err
 }
 
-func (f *mergedField) items() int { return len(f.Keys) + len(f.Codes) }
+func (f *fieldReader) items() int { return len(f.Keys) + len(f.Codes) }
 
-func (f *mergedField) rowStart() int {
+func (f *fieldReader) rowStart() int {
 	if len(f.Ends) == 0 {
 		return 0
 	}
 	return int(f.Ends[len(f.Ends)-1])
 }
 
-func (f *mergedField) truncate(items int) { truncate(&f.Column, items) }
+func (f *fieldReader) truncate(items int) { truncate(&f.Column, items) }
 
 func truncate(c *storage.Column, items int) {
 	c.Keys, c.Codes, c.Weights = c.Keys[:min(items, len(c.Keys))], c.Codes[:min(items, len(c.Codes))], c.Weights[:min(items, len(c.Weights))]
-}
-
-func (f *mergedField) readItem(in *cursor) {
-	if f.tag.Type.Textual() {
-		text := in.text()
-		code, known := f.codes[string(text)]
-		if !known {
-			code, f.Texts = uint32(len(f.Texts)), append(f.Texts, string(text))
-			f.codes[f.Texts[code]] = code
-		}
-		f.Codes = append(f.Codes, code)
-	} else {
-		f.Keys = append(f.Keys, in.varint())
-	}
-	if f.tag.Multi {
-		f.Weights = append(f.Weights, math.Float64frombits(in.word()))
-	}
 }
 
 // dropRepeats moves a multi tag's items from first to end down to a place, each key or code once

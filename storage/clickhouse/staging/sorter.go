@@ -6,6 +6,7 @@ import (
 	"container/heap"
 	"encoding/binary"
 	"math"
+	"math/bits"
 	"slices"
 
 	"lasso/query"
@@ -14,18 +15,18 @@ import (
 )
 
 // runBytes is how much a sorter holds in memory. Tests lower it.
-var runBytes = 64 << 20
+var runBytes = 32 << 20
 
 // sorter orders profiles by id on disk, those of one id as they came. A row is one record: its id,
-// and then for each field with items its place, their count and the items.
+// and then for each field with items its place and the items.
 type sorter struct {
-	names []string
-	tags  []query.Tag
+	fields []*fieldCodec
 
 	file    *recordFile
 	runs    []*recordReader
 	arena   []byte
 	entries []entry
+	scratch []entry
 }
 
 // entry is a record of the arena. Its key orders ids, except strings that share their first bytes.
@@ -36,30 +37,30 @@ type entry struct {
 
 func newSorter(dir string, fields query.Fields) (*sorter, error) {
 	file, err := newRecordFile(dir)
-	s := &sorter{names: fields.Names(), file: file}
-	for _, name := range s.names {
-		s.tags = append(s.tags, fields[name])
+	s, budget := &sorter{file: file}, maxDictionaryBytes
+	for _, name := range fields.Names() {
+		s.fields = append(s.fields, &fieldCodec{name: name, tag: fields[name], codes: map[string]uint32{}, budget: &budget})
 	}
 	return s, err
 }
 
 func (s *sorter) add(batch *storage.Batch) error {
 	var places []int
-	var columns []*storage.Column
-	for place, name := range s.names {
-		if column := batch.Columns[name]; column != nil && len(column.Keys)+len(column.Codes) > 0 {
-			places, columns = append(places, place), append(columns, column)
+	for place, field := range s.fields {
+		if column := batch.Columns[field.name]; column != nil && len(column.Keys)+len(column.Codes) > 0 {
+			places = append(places, place)
+			field.begin(column)
 		}
 	}
 	for row := range batch.Len() {
-		start := len(s.arena)
-		key := s.appendID(batch.IDs.At(row))
-		for i, column := range columns {
-			if first, end := column.Span(row); first < end {
-				s.appendItems(places[i], column, first, end)
+		key, out := appendID(s.arena, batch.IDs.At(row))
+		for _, place := range places {
+			field := s.fields[place]
+			if first, end := field.column.Span(row); first < end {
+				out = field.write(binary.AppendUvarint(out, uint64(place)), first, end)
 			}
 		}
-		s.entries = append(s.entries, entry{key, uint32(start), uint32(len(s.arena))})
+		s.arena, s.entries = out, append(s.entries, entry{key, uint32(len(s.arena)), uint32(len(out))})
 		if len(s.arena) >= runBytes {
 			if err := s.spill(); err != nil {
 				return err
@@ -85,27 +86,11 @@ func (s *sorter) addEarlier(rows storage.Stream) error {
 }
 
 // appendID writes the id's key, and then its text, which is empty for an integer.
-func (s *sorter) appendID(id query.ID) (key uint64) {
+func appendID(out []byte, id query.ID) (key uint64, _ []byte) {
 	var prefix [8]byte
 	copy(prefix[:], id.Text)
 	key = id.Number | binary.BigEndian.Uint64(prefix[:])
-	s.arena = native.AppendText(binary.LittleEndian.AppendUint64(s.arena, key), id.Text)
-	return key
-}
-
-func (s *sorter) appendItems(place int, column *storage.Column, first, end int) {
-	out := binary.AppendUvarint(binary.AppendUvarint(s.arena, uint64(place)), uint64(end-first))
-	for i := first; i < end; i++ {
-		if len(column.Codes) > 0 {
-			out = native.AppendText(out, column.Texts[column.Codes[i]])
-		} else {
-			out = binary.AppendVarint(out, column.Keys[i])
-		}
-		if s.tags[place].Multi {
-			out = binary.LittleEndian.AppendUint64(out, math.Float64bits(column.Weights[i]))
-		}
-	}
-	s.arena = out
+	return key, native.AppendText(binary.LittleEndian.AppendUint64(out, key), id.Text)
 }
 
 func idText(record []byte) []byte {
@@ -113,17 +98,56 @@ func idText(record []byte) []byte {
 	return in.text()
 }
 
+// sortEntries is stable: a radix sort by key, then a sort by text among the entries of one key.
+func (s *sorter) sortEntries() {
+	const digitBits, digits = 11, 1 << 11
+	var varying uint64
+	for _, e := range s.entries {
+		varying |= e.key ^ s.entries[0].key
+	}
+	from, to := s.entries, slices.Grow(s.scratch[:0], len(s.entries))[:len(s.entries)]
+	for shift := bits.TrailingZeros64(varying); shift < bits.Len64(varying); shift += digitBits {
+		var next [digits + 1]int32
+		for _, e := range from {
+			next[e.key>>shift%digits+1]++
+		}
+		for digit := range digits {
+			next[digit+1] += next[digit]
+		}
+		for _, e := range from {
+			digit := e.key >> shift % digits
+			to[next[digit]] = e
+			next[digit]++
+		}
+		from, to = to, from
+	}
+	s.entries, s.scratch = from, to
+	for start, end := 0, 1; start < len(from); start, end = end, end+1 {
+		for end < len(from) && from[end].key == from[start].key {
+			end++
+		}
+		if end-start > 1 {
+			slices.SortFunc(from[start:end], s.compareTexts)
+		}
+	}
+}
+
+func (s *sorter) compareTexts(a, b entry) int {
+	return cmp.Or(bytes.Compare(idText(s.arena[a.start:]), idText(s.arena[b.start:])), cmp.Compare(a.start, b.start))
+}
+
 // spill writes the arena as one sorted run.
 func (s *sorter) spill() error {
-	slices.SortFunc(s.entries, func(a, b entry) int {
-		if a.key != b.key {
-			return cmp.Compare(a.key, b.key)
-		}
-		return cmp.Or(bytes.Compare(idText(s.arena[a.start:]), idText(s.arena[b.start:])), cmp.Compare(a.start, b.start))
-	})
+	s.sortEntries()
 	start := s.file.size
-	for _, e := range s.entries {
-		if err := s.file.write(s.arena[e.start:e.end]); err != nil {
+	// A loop that only copies lets its cache misses overlap.
+	var records []byte
+	for entries := range slices.Chunk(s.entries, 1024) {
+		records = records[:0]
+		for _, e := range entries {
+			records = append(binary.AppendUvarint(records, uint64(e.end-e.start)), s.arena[e.start:e.end]...)
+		}
+		if err := s.file.writeRaw(records); err != nil {
 			return err
 		}
 	}
@@ -134,7 +158,7 @@ func (s *sorter) spill() error {
 
 // sorted yields the records of all runs in order. Each is valid only during its call.
 func (s *sorter) sorted(yield func(record []byte) error) error {
-	s.arena, s.entries = nil, nil
+	s.arena, s.entries, s.scratch = nil, nil, nil
 	var heads runHeap
 	for place, run := range s.runs {
 		head := &runHead{place: place, run: run}
