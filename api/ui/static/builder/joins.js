@@ -1,0 +1,137 @@
+// The editors of the leaves on events and links, which hold groups of their own.
+
+import { directionNames } from '../condition/describe.js';
+import { bounds, group } from '../condition/model.js';
+import { div, span } from '../lib/dom.js';
+import { t } from '../lib/i18n.js';
+import { own } from '../lib/json.js';
+import { button, iconButton, input, select } from '../widgets/controls.js';
+import { icon } from '../widgets/icons.js';
+import { boundsEditor, clause } from './fields.js';
+import { subject } from './leaves.js';
+
+/** @typedef {(group: Group, editing: Editing) => HTMLElement} GroupEditor */
+
+/**
+ * @param {Group} where
+ * @param {Fields | undefined} fields
+ * @param {Editing} editing
+ * @param {GroupEditor} groupEditor
+ */
+function propertyFilter(where, fields, editing, groupEditor) {
+  if (!Object.keys(fields ?? {}).length && !where.children.length) return null;
+  return clause(t('where'), groupEditor(where, { ...editing, fields: fields ?? {}, onProfiles: false }));
+}
+
+/**
+ * @param {EventLeaf | SequenceLeaf} leaf
+ * @param {Editing} editing
+ */
+const timeClause = (leaf, editing) =>
+  clause(t('when'), boundsEditor(leaf.time, { node: leaf, name: t('when'), type: 'timestamp', key: 'time' }, editing));
+
+/**
+ * @param {string} label
+ * @param {() => void} add
+ */
+const adder = (label, add) => button([icon('plus'), label], add, { class: 'button quiet small' });
+
+/**
+ * @param {EventLeaf} leaf
+ * @param {Editing} editing
+ * @param {GroupEditor} groupEditor
+ */
+export function eventEditor(leaf, editing, groupEditor) {
+  const fields = own(editing.dataset.events, leaf.name);
+  const summable = Object.entries(fields ?? {}).filter(
+    ([name, { type, multi }]) => !multi && (type === 'integer' || type === 'number') && !leaf.sums.some((sum) => sum.property === name),
+  );
+  const sums = leaf.sums.map((sum, i) => {
+    const name = t('total {0}', sum.property);
+    const remove = () => {
+      leaf.sums.splice(i, 1);
+      editing.changed(`${leaf.id}:range:low`);
+    };
+    return clause(
+      name,
+      boundsEditor(sum.bounds, { node: leaf, name, key: `sum${i}` }, editing),
+      iconButton('close', t('Remove {0}', name), remove),
+    );
+  });
+  const addSum = (/** @type {string} */ property) => () =>
+    editing.changed(`${leaf.id}:sum${leaf.sums.push({ property, bounds: bounds() }) - 1}:low`);
+  return [
+    subject(t('Did {0}', leaf.name)),
+    boundsEditor(leaf.count, { node: leaf, name: t('times'), key: 'range' }, editing),
+    span('label', t('times')),
+    timeClause(leaf, editing),
+    propertyFilter(leaf.where, fields, editing, groupEditor),
+    sums,
+    summable.length > 0 &&
+      clause(
+        '',
+        summable.map(([name]) => adder(t('total {0}', name), addSum(name))),
+      ),
+  ];
+}
+
+/**
+ * @param {SequenceLeaf} leaf
+ * @param {Editing} editing
+ * @param {GroupEditor} groupEditor
+ */
+export function sequenceEditor(leaf, editing, groupEditor) {
+  const events = Object.keys(editing.dataset.events ?? {});
+  const steps = leaf.steps.map((step, i) => {
+    const label = t('step {0}', i + 1);
+    const splice = (/** @type {Step[]} */ ...others) => {
+      leaf.steps.splice(i, 1, ...others);
+      editing.changed(`${leaf.id}:step${Math.min(i, leaf.steps.length - 1)}`);
+    };
+    return [
+      clause(
+        label,
+        select(events, step.name, (name) => splice({ name, where: group() }), { 'aria-label': label, 'data-key': `${leaf.id}:step${i}` }),
+        leaf.steps.length > 1 && iconButton('close', t('Remove {0}', label), () => splice()),
+      ),
+      propertyFilter(step.where, own(editing.dataset.events, step.name), editing, groupEditor),
+    ];
+  });
+  const setWithin = (/** @type {string} */ text) => {
+    leaf.within = text.trim();
+    editing.typed(leaf);
+  };
+  return [
+    subject(t('Events in order')),
+    span('label', t('within')),
+    input(leaf.within, setWithin, { class: 'short', placeholder: '7d', 'aria-label': t('within'), 'data-key': `${leaf.id}:value` }),
+    timeClause(leaf, editing),
+    steps,
+    clause(
+      '',
+      adder(t('Step'), () => editing.changed(`${leaf.id}:step${leaf.steps.push({ name: events[0], where: group() }) - 1}`)),
+    ),
+  ];
+}
+
+/**
+ * @param {RelatedLeaf} leaf
+ * @param {Editing} editing
+ * @param {GroupEditor} groupEditor
+ */
+export function relatedEditor(leaf, editing, groupEditor) {
+  const setDirection = (/** @type {string} */ direction) => {
+    leaf.direction = direction;
+    editing.changed();
+  };
+  return [
+    subject(t('Linked by {0}', leaf.relation)),
+    select(Object.entries(directionNames()), leaf.direction, setDirection, {
+      class: 'operator',
+      'aria-label': t('Direction'),
+      'data-key': `${leaf.id}:value`,
+    }),
+    propertyFilter(leaf.where, own(editing.dataset.relations, leaf.relation), editing, groupEditor),
+    div('clause', span('label', t('to someone')), groupEditor(leaf.to, editing)),
+  ];
+}

@@ -1,0 +1,117 @@
+// The editors of the leaves that ask about a profile itself.
+
+import { operatorNames } from '../condition/describe.js';
+import { bounds, isOpen, operatorsOf } from '../condition/model.js';
+import { link } from '../lib/address.js';
+import { h, span } from '../lib/dom.js';
+import { t } from '../lib/i18n.js';
+import { own } from '../lib/json.js';
+import { input, select } from '../widgets/controls.js';
+import { boundsEditor, chips, clause, valuePicker } from './fields.js';
+
+/** @param {string} text */
+export const subject = (text) => h('strong', { class: 'subject clip', title: text }, text);
+
+/**
+ * @param {TagLeaf} leaf
+ * @param {Editing} editing
+ */
+export function tagEditor(leaf, editing) {
+  const field = own(editing.fields, leaf.tag) ?? { type: 'string' };
+  const names = operatorNames();
+  const setOperator = (/** @type {string} */ op) => {
+    leaf.op = op;
+    if (op !== 'any' && op !== 'all') leaf.values = leaf.values.slice(0, 1);
+    if (op === 'exists') leaf.weight = bounds();
+    editing.changed();
+  };
+  const weighted = leaf.op !== 'exists' && (field.multi || !isOpen(leaf.weight));
+  return [
+    subject(leaf.tag),
+    select(
+      operatorsOf(field).map((op) => [op, names[op]]),
+      leaf.op,
+      setOperator,
+      { class: 'operator', 'aria-label': t('{0}: comparison', leaf.tag), 'data-key': `${leaf.id}:op` },
+    ),
+    operand(leaf, field, editing),
+    weighted && clause(t('weight'), boundsEditor(leaf.weight, { node: leaf, name: t('weight'), key: 'weight' }, editing)),
+  ];
+}
+
+/**
+ * @param {TagLeaf} leaf
+ * @param {Field} field
+ * @param {Editing} editing
+ */
+function operand(leaf, field, editing) {
+  if (leaf.op === 'exists') return null;
+  if (leaf.op === 'range') return boundsEditor(leaf.bounds, { node: leaf, name: leaf.tag, type: field.type, key: 'range' }, editing);
+  if (leaf.op !== 'prefix' && leaf.op !== 'contains') return valuePicker(leaf, editing);
+  const set = (/** @type {string} */ text) => {
+    leaf.values = text ? [text] : [];
+    editing.typed(leaf);
+  };
+  return input(leaf.values[0] ?? '', set, { 'aria-label': t('Values of {0}', leaf.tag), 'data-key': `${leaf.id}:value` });
+}
+
+/**
+ * @param {IdsLeaf} leaf
+ * @param {Editing} editing
+ */
+export function idsEditor(leaf, editing) {
+  const separators = editing.dataset.id.type === 'integer' ? /[\s,;，]+/ : /[\r\n]+/; // A text id may hold a comma.
+  const add = (/** @type {string} */ text) => {
+    leaf.values = [...new Set([...leaf.values, ...text.split(separators).filter(Boolean)])];
+    editing.changed(`${leaf.id}:value`);
+  };
+  const box = input('', () => {}, {
+    placeholder: t('Type an id and press Enter, or paste many'),
+    'aria-label': t('Ids'),
+    'data-key': `${leaf.id}:value`,
+  });
+  box.addEventListener('keydown', (event) => event.key === 'Enter' && !event.isComposing && add(box.value));
+  box.addEventListener('paste', (event) => {
+    event.preventDefault();
+    add(event.clipboardData?.getData('text') ?? '');
+  });
+  return [subject('id'), span('label', t('is any of')), chips(leaf, box, editing)];
+}
+
+/**
+ * @param {BucketLeaf} leaf
+ * @param {Editing} editing
+ */
+export function bucketEditor(leaf, editing) {
+  const setSalt = (/** @type {string} */ salt) => {
+    leaf.salt = salt;
+    editing.typed(leaf);
+  };
+  return [
+    subject(t('Random sample')),
+    boundsEditor(leaf.bounds, { node: leaf, name: t('Random sample'), key: 'range' }, editing),
+    span('label', t('of 10,000 buckets')),
+    clause(t('salt'), input(leaf.salt, setSalt, { 'aria-label': t('salt') })),
+  ];
+}
+
+/**
+ * @param {SegmentLeaf} leaf
+ * @param {Editing} editing
+ */
+export function segmentEditor(leaf, editing) {
+  const set = (/** @type {string} */ name) => {
+    leaf.name = name;
+    editing.changed();
+  };
+  return [
+    subject(t('In segment')),
+    select(
+      editing.segments.map(({ name }) => name),
+      leaf.name,
+      set,
+      { 'aria-label': t('Segment'), 'data-key': `${leaf.id}:value` },
+    ),
+    h('a', { href: link(editing.dataset, `segments/${encodeURIComponent(leaf.name)}`) }, t('View')),
+  ];
+}

@@ -1,0 +1,144 @@
+// From the API's JSON to the editable form. Nothing is ever dropped: what does not fit stays raw.
+
+import { bounds, group, make, tagLeaf } from './model.js';
+
+/**
+ * @param {Json | undefined} json
+ * @returns {Group}
+ */
+export function readGroup(json) {
+  if (json === undefined) return group();
+  const node = read(json);
+  if (node.kind === 'group') return node;
+  return group('and', node.kind === 'all' && !node.not ? [] : [node]);
+}
+
+/**
+ * @param {Json} json
+ * @returns {Condition}
+ */
+function read(json) {
+  try {
+    return operator(...single(json));
+  } catch {
+    return make('raw', { json });
+  }
+}
+
+/**
+ * @param {string} name
+ * @param {any} body
+ * @returns {Condition}
+ */
+function operator(name, body) {
+  switch (name) {
+    case 'and':
+    case 'or':
+      return group(name, list(body).map(read));
+    case 'not': {
+      const child = read(body);
+      return { ...child, not: !child.not };
+    }
+    case 'match_all':
+      only(body);
+      return make('all', {});
+    case 'exists':
+      return tagLeaf(text(only(body, 'field').field), 'exists');
+    case 'ids':
+      return make('ids', { values: list(only(body, 'values').values).map(text) });
+    case 'segment':
+      return make('segment', { name: text(body) });
+    case 'bucket':
+      return make('bucket', { salt: body.salt === '' ? '' : text(body.salt), bounds: range(body, 'salt') });
+    case 'event': {
+      const { time, count, sum, ...step } = only(body, 'name', 'where', 'time', 'count', 'sum');
+      const sums = sum === undefined ? [] : list(Object.entries(sum)).map(([property, ends]) => ({ property, bounds: range(ends) }));
+      return make('event', { ...readStep(step), time: range(time), count: count === undefined ? bounds('1') : range(count), sums });
+    }
+    case 'sequence': {
+      const { steps, within, time } = only(body, 'steps', 'within', 'time');
+      return make('sequence', { steps: list(steps).map(readStep), within: within === undefined ? '' : text(within), time: range(time) });
+    }
+    case 'related': {
+      const { relation, direction = 'either', to = null, where } = only(body, 'relation', 'direction', 'to', 'where');
+      return make('related', { relation: text(relation), direction: text(direction), to: readGroup(to), where: readGroup(where) });
+    }
+  }
+  return onTag(name, ...single(body));
+}
+
+/**
+ * @param {string} name
+ * @param {string} tag
+ * @param {any} operand
+ */
+function onTag(name, tag, operand) {
+  const long = isObject(operand);
+  const weight = range(long ? operand.weight : undefined);
+  if (name === 'range') return { ...tagLeaf(tag, name), bounds: range(operand, 'weight'), weight };
+  if (name === 'terms') {
+    const { values, match = 'any' } = long ? only(operand, 'values', 'match', 'weight') : { values: operand };
+    need(match === 'any' || match === 'all');
+    return { ...tagLeaf(tag, match, list(values).map(text)), weight };
+  }
+  need(['term', 'prefix', 'contains', 'under'].includes(name));
+  return { ...tagLeaf(tag, name === 'term' ? 'any' : name, [text(long ? only(operand, 'value', 'weight').value : operand)]), weight };
+}
+
+/** @param {any} step */
+const readStep = (step) => ({ name: text(only(step, 'name', 'where').name), where: readGroup(step.where) });
+
+/**
+ * @param {any} ends
+ * @param {...string} others keys that may stand beside the bounds
+ * @returns {Bounds}
+ */
+function range(ends, ...others) {
+  if (ends === undefined) return bounds();
+  only(ends, 'gt', 'gte', 'lt', 'lte', ...others);
+  const [lows, highs] = [
+    ['gt', 'gte'],
+    ['lt', 'lte'],
+  ].map((ops) => ops.filter((op) => op in ends));
+  need(lows.length < 2 && highs.length < 2 && lows.length + highs.length > 0);
+  const end = (/** @type {string[]} */ [op]) => (op ? text(ends[op]) : '');
+  return { lowOp: lows[0] ?? 'gte', low: end(lows), highOp: highs[0] ?? 'lte', high: end(highs) };
+}
+
+/** @param {boolean} fits */
+function need(fits) {
+  if (!fits) throw new TypeError('no editor has this shape');
+}
+
+/** @param {unknown} value */
+const isObject = (value) => typeof value === 'object' && value !== null && !Array.isArray(value);
+
+/**
+ * @param {any} object
+ * @param {...string} keys
+ */
+function only(object, ...keys) {
+  need(isObject(object) && Object.keys(object).every((key) => keys.includes(key)));
+  return object;
+}
+
+/** @param {any} object */
+function single(object) {
+  need(isObject(object) && Object.keys(object).length === 1);
+  return Object.entries(object)[0];
+}
+
+/**
+ * @param {any} entries
+ * @returns {any[]}
+ */
+function list(entries) {
+  need(Array.isArray(entries) && entries.length > 0);
+  return entries;
+}
+
+/** @param {unknown} value */
+function text(value) {
+  need(['string', 'number', 'boolean'].includes(typeof value) && value !== '');
+  return String(value);
+}

@@ -1,0 +1,41 @@
+import { call } from '../lib/api.js';
+import { div, span } from '../lib/dom.js';
+import { explanation, number, percent, word } from '../lib/format.js';
+import { t } from '../lib/i18n.js';
+import { may } from '../lib/session.js';
+import { bar, stateBadge, table, when } from '../widgets/blocks.js';
+import { button } from '../widgets/controls.js';
+import { toastError } from '../widgets/dialogs.js';
+
+/** @param {Job} job */
+export const isActive = (job) => job.state === 'queued' || job.state === 'running';
+
+/** @param {number} share */
+export const progress = (share) => div('progress', bar(share), span('hint', percent(share)));
+
+/**
+ * @param {Job[]} jobs
+ * @param {() => void} changed
+ */
+export function jobTable(jobs, changed) {
+  const cancel = (/** @type {Job} */ job) =>
+    button(t('Cancel'), () => call('DELETE', `/v1/jobs/${job.id}`).then(changed, toastError), {
+      class: 'button small',
+      'data-key': job.id,
+    });
+  const rows = jobs.map((job) => [
+    div('titled', word(job.kind), span('hint', `${job.dataset} · ${job.id.slice(-8)}`)),
+    stateBadge(job.state),
+    isActive(job) ? div('inline', progress(job.progress), may('write') && cancel(job)) : outcome(job),
+    when(job.created_at),
+  ]);
+  return table([t('Job'), t('State'), t('Outcome'), t('Started')], rows);
+}
+
+/** @param {Job} job */
+function outcome({ error, result, created_at, updated_at }) {
+  if (error) return div('prose', explanation(error));
+  const { rows } = /** @type {{ rows?: number }} */ (result ?? {});
+  const seconds = ((Date.parse(updated_at) - Date.parse(created_at)) / 1000).toFixed(1);
+  return rows === undefined ? t('{0} s', seconds) : t('{0} rows in {1} s', number(rows), seconds);
+}

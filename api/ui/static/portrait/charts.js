@@ -1,0 +1,74 @@
+import { div, h, span } from '../lib/dom.js';
+import { number, percent, typeName } from '../lib/format.js';
+import { t } from '../lib/i18n.js';
+import { bar, card } from '../widgets/blocks.js';
+import { button } from '../widgets/controls.js';
+import { empty } from '../widgets/states.js';
+
+/** @param {Share} row */
+export function rowLabel({ value, gte, lt }) {
+  if (value !== undefined) return String(value);
+  if (gte == null) return `< ${lt}`;
+  return lt == null ? `≥ ${gte}` : `${gte} – <${lt}`;
+}
+
+/** @param {number | null} tgi */
+function tgiBadge(tgi) {
+  if (tgi === null) return span('tgi', '–');
+  return span(`tgi ${tgi >= 120 ? 'over' : tgi <= 80 ? 'under' : ''}`, number(Math.round(tgi)));
+}
+
+/**
+ * Bars for the audience's shares, each with a tick at the baseline's.
+ * @template {Share} Row
+ * @param {Row[]} rows
+ * @param {Surveyed} of
+ * @param {(row: Row) => import('../lib/dom.js').Child} label
+ */
+export function shareChart(rows, of, label) {
+  const usual = (/** @type {Share} */ row) => row.baseline_count / of.baseline_count || 0;
+  const longest = Math.max(...rows.flatMap((row) => [row.share ?? 0, usual(row)]));
+  const line = (/** @type {Row} */ row) =>
+    h(
+      'tr',
+      { title: `${rowLabel(row)}\n${t('{0} profiles; {1} in the baseline', number(row.count), percent(usual(row)))}` },
+      h('th', { scope: 'row', class: 'clip' }, label(row)),
+      h('td', {}, bar((row.share ?? 0) / longest, usual(row) / longest)),
+      h('td', { class: 'number' }, percent(row.share)),
+      h('td', { class: 'number' }, tgiBadge(row.tgi)),
+    );
+  const head = h('tr', {}, h('td'), h('td'), h('th', { class: 'number' }, t('Share')), h('th', { class: 'number' }, 'TGI'));
+  return h('table', { class: 'shares' }, h('thead', {}, head), h('tbody', {}, rows.map(line)));
+}
+
+export const legend = () =>
+  div(
+    'legend hint',
+    span('', span('swatch'), t('Audience')),
+    span('', span('swatch tick'), t('Baseline')),
+    span('', t('TGI 100 is as common as in the baseline; 200 is twice.')),
+  );
+
+/**
+ * @param {TagPortrait} tag
+ * @param {Field} field
+ * @param {Portrait} portrait
+ * @param {() => void} [more] shows the values that did not fit
+ */
+export function tagCard(tag, field, portrait, more) {
+  const rows = [...(tag.buckets ?? tag.values ?? [])];
+  const unlisted = (tag.distinct ?? 0) - rows.length;
+  if (tag.values && unlisted === 0 && field.type !== 'string')
+    rows.sort((a, b) => rowLabel(a).localeCompare(rowLabel(b), 'en', { numeric: true }));
+  return card(
+    { title: tag.tag, aside: typeName(field), class: 'chart' },
+    tag.missing < portrait.count ? shareChart(rows, portrait, rowLabel) : empty(t('Nobody in the audience has this tag')),
+    h(
+      'footer',
+      { class: 'hint' },
+      span('', tag.missing > 0 && t('{0} missing', percent(tag.missing / portrait.count))),
+      unlisted > 0 &&
+        (more ? button(t('{0} more', number(unlisted)), more, { class: 'button quiet small' }) : t('{0} more', number(unlisted))),
+    ),
+  );
+}

@@ -1,0 +1,122 @@
+import { banner, unfinished } from '../condition/banner.js';
+import { draftOf } from '../condition/draft.js';
+import { everyone } from '../condition/write.js';
+import { remember } from '../lib/address.js';
+import { at, post } from '../lib/api.js';
+import { div, h, span } from '../lib/dom.js';
+import { number } from '../lib/format.js';
+import { t } from '../lib/i18n.js';
+import { may } from '../lib/session.js';
+import { card, pageHead, stat } from '../widgets/blocks.js';
+import { button, select } from '../widgets/controls.js';
+import { dialog } from '../widgets/dialogs.js';
+import { empty, notice, panel } from '../widgets/states.js';
+import { legend, rowLabel, shareChart, tagCard } from './charts.js';
+import { overlapCard } from './overlap.js';
+import { peopleCard } from './people.js';
+
+const chartsAtOnce = 24;
+const rowsInChart = 8;
+/** No segment can have this name. */
+const others = '_others';
+
+/** @param {Visit} visit */
+export function portraitPage(visit) {
+  const draft = draftOf(visit);
+  const { written } = draft;
+  if (written.unfinished.length) return [pageHead(t('Portrait'), null), unfinished(draft)];
+
+  let baseline = visit.params.get('baseline') ?? '';
+  const request = () => ({
+    where: written.where,
+    baseline: baseline === others ? { not: written.where } : baseline ? { segment: baseline } : everyone,
+  });
+  const body = panel(visit.signal, async (signal) => {
+    const tags = Object.keys(visit.dataset.tags);
+    /** @type {Portrait} */
+    const portrait = await portray(visit, request(), tags.slice(0, chartsAtOnce), signal);
+    const sizes = div(
+      'stats',
+      stat(t('Audience size'), h('span', { id: 'count' }, number(portrait.count))),
+      stat(t('Baseline'), number(portrait.baseline_count)),
+    );
+    const top = div('card overview', banner(draft), sizes);
+    if (portrait.count === 0)
+      return div('stack', top, div('card', empty(t('Nobody is in this audience'), t('Loosen a condition to see a portrait.'))));
+    return div('stack', top, insightsCard(visit, request(), signal), charts(visit, request(), portrait, tags.slice(chartsAtOnce)));
+  });
+  const compare = (/** @type {string} */ choice) => {
+    baseline = choice;
+    remember({ baseline });
+    body.reload();
+  };
+  const choices = select(
+    [['', t('Everyone')], [others, t('Everyone else')], ...visit.segments.map(({ name }) => name)],
+    baseline,
+    compare,
+    { name: 'baseline' },
+  );
+  return [
+    pageHead(t('Portrait'), null, h('label', { class: 'inline' }, span('label', t('Compared with')), choices)),
+    div('stack', body.element, overlapCard(visit, written.where), may('read') && peopleCard(visit, written)),
+  ];
+}
+
+/** @typedef {{ where: Json, baseline: Json }} Comparison */
+
+/**
+ * @param {Visit} visit
+ * @param {Comparison} request
+ * @param {string[]} tags
+ * @param {AbortSignal} signal
+ * @returns {Promise<Portrait>}
+ */
+const portray = (visit, request, tags, signal, limit = rowsInChart) =>
+  post(at(visit.dataset, 'portrait'), { ...request, tags: tags.length ? tags : undefined, limit }, signal);
+
+/**
+ * @param {Visit} visit
+ * @param {Comparison} request
+ * @param {Portrait} portrait
+ * @param {string[]} rest the tags not asked about yet
+ * @returns {import('../lib/dom.js').Child}
+ */
+function charts(visit, request, portrait, rest) {
+  const { tags } = visit.dataset;
+  const inFull = (/** @type {string} */ tag) => () => {
+    const content = panel(visit.signal, async (signal) => {
+      const whole = await portray(visit, request, [tag], signal, 200);
+      return tagCard(whole.tags[0], tags[tag], whole);
+    });
+    dialog(tag, content.element);
+  };
+  const further = button(t('Show more tags'), () => {
+    const more = panel(visit.signal, async (signal) =>
+      div('stack', charts(visit, request, await portray(visit, request, rest.slice(0, chartsAtOnce), signal), rest.slice(chartsAtOnce))),
+    );
+    further.replaceWith(more.element);
+  });
+  return [
+    div(
+      'charts',
+      portrait.tags.map((tag) => tagCard(tag, tags[tag.tag], portrait, inFull(tag.tag))),
+    ),
+    portrait.withheld && notice('plain', t('This key may not see the values of: {0}', portrait.withheld.join(', '))),
+    rest.length > 0 && further,
+  ];
+}
+
+/**
+ * @param {Visit} visit
+ * @param {Comparison} request
+ * @param {AbortSignal} outer
+ */
+function insightsCard(visit, request, outer) {
+  const content = panel(outer, async (signal) => {
+    /** @type {Insights} */
+    const answer = await post(at(visit.dataset, 'insights'), { ...request, limit: rowsInChart }, signal);
+    if (answer.insights.length === 0) return empty(t('Nothing stands out'), t('No other value is commoner here than in the baseline.'));
+    return shareChart(answer.insights, answer, (row) => [span('muted', `${row.tag} `), rowLabel(row)]);
+  });
+  return card({ title: t('What sets them apart'), id: 'insights', aside: legend() }, content.element);
+}
