@@ -93,6 +93,22 @@ func TestImportCancelledAfterItsLastByteFindsItsJob(t *testing.T) {
 	}
 }
 
+func TestImportOutlastsABriefOutage(t *testing.T) {
+	var requests atomic.Int32
+	job, err := staged(t, func(w http.ResponseWriter, _ *http.Request) {
+		switch requests.Add(1) {
+		case 1:
+			_, _ = io.WriteString(w, `{"id": "j", "state": "queued"}`)
+		case 2:
+			w.WriteHeader(http.StatusServiceUnavailable)
+		default:
+			_, _ = io.WriteString(w, `{"id": "j", "state": "succeeded"}`)
+		}
+	}).Import(t.Context(), Upload{File: strings.NewReader("id\n1\n")})
+	require.NoError(t, err)
+	assert.Equal(t, "succeeded", job.State)
+}
+
 func TestFileThatBreaksOffNeverArrivesWhole(t *testing.T) {
 	for want, upload := range map[string]Upload{
 		"bad sector": {File: io.MultiReader(strings.NewReader("id\n1\n"), iotest.ErrReader(errors.New("bad sector")))},

@@ -80,14 +80,21 @@ func (d Dataset) Import(ctx context.Context, upload Upload) (Job, error) {
 	return job, fmt.Errorf("job %s ended as %q", job.ID, job.State)
 }
 
+// outage is how long a server may be out of reach or too busy before follow gives up on it.
+const outage = 5 * time.Second
+
 func (c *Client) follow(ctx context.Context, job Job, watch func(Job)) (Job, error) {
+	heard := time.Now()
 	err := poll(ctx, func() (bool, error) {
 		if !job.Ended() {
 			latest, err := c.Job(ctx, job.ID)
+			if passing(err) && time.Since(heard) < outage {
+				return false, nil
+			}
 			if err != nil {
 				return false, err
 			}
-			job = latest
+			job, heard = latest, time.Now()
 		}
 		if watch != nil {
 			watch(job)
@@ -95,6 +102,11 @@ func (c *Client) follow(ctx context.Context, job Job, watch func(Job)) (Job, err
 		return job.Ended(), nil
 	})
 	return job, err
+}
+
+func passing(err error) bool {
+	return errors.Is(err, ErrUnreachable) || HasStatus(err, http.StatusTooManyRequests) ||
+		HasStatus(err, http.StatusBadGateway) || HasStatus(err, http.StatusServiceUnavailable)
 }
 
 // patience bounds each wait for the server once the caller has given up.

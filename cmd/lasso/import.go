@@ -19,6 +19,7 @@ import (
 type importFlags struct {
 	remote
 	file     string
+	wait     bool
 	switches map[string]*bool
 	texts    map[string]*[]string
 }
@@ -36,8 +37,8 @@ standard input. An import is all or nothing, and Ctrl-C cancels it.`,
 	}
 	f.addFlags(cmd)
 	cmd.Flags().StringVar(&f.file, "file", "", "the `file`, if it is not an argument")
-	cmd.Flags().Bool("wait", true, "")
-	cmd.Flags().Lookup("wait").Hidden = true // The API has the option; this command always waits.
+	cmd.Flags().BoolVar(&f.wait, "wait", true, "")
+	cmd.Flags().Lookup("wait").Hidden = true // It is here for those who know it from the API.
 	for _, option := range ingest.OptionDocs {
 		if option.Boolean {
 			f.switches[option.Name] = cmd.Flags().Bool(option.Name, false, option.Usage)
@@ -72,6 +73,9 @@ func (f *importFlags) options() url.Values {
 }
 
 func (f *importFlags) run(cmd *cobra.Command, arguments []string) error {
+	if !f.wait {
+		return errors.New("this command always waits for the import; the API can start one without waiting")
+	}
 	if err := fill(arguments, &f.dataset, &f.file); err != nil {
 		return err
 	}

@@ -45,6 +45,8 @@ func TestEveryWayToGiveACondition(t *testing.T) {
 	t.Setenv("LASSO_SERVER", s.address)
 	settings := tempFile(t, "lasso.yaml", "dataset: shop\n")
 	assert.Contains(t, runLine(t.Context(), nil, "count", inShanghai, "--config", settings).stdout, "3 of 5")
+	t.Setenv("LASSO_DATASET", "another")
+	assert.Contains(t, s.ok("distribution", "shop", "--tag", "city", inShanghai), "3 profiles")
 }
 
 func TestErrorsNameTheCause(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -26,16 +27,17 @@ func (r *remote) addFlags(cmd *cobra.Command) {
 	flags.BoolVar(&r.json, "json", false, "print the answer as JSON")
 }
 
-// fill gives the arguments to the slots in order. If there are fewer arguments than slots, those
-// that a flag has filled are passed over; otherwise an argument overrides a flag or its variable.
+// fill gives the arguments, in order, to the slots that no flag has filled. If there are too many for
+// those, they override the flags, which may only be defaults from a variable or the config file.
 func fill(arguments []string, slots ...*string) error {
 	if len(arguments) > len(slots) {
 		return fmt.Errorf("unexpected argument %s", query.Excerpt(arguments[len(slots)]))
 	}
-	for i, slot := range slots {
-		if len(arguments) > 0 && (*slot == "" || len(arguments) == len(slots)-i) {
-			*slot, arguments = arguments[0], arguments[1:]
-		}
+	if open := slices.DeleteFunc(slices.Clone(slots), func(slot *string) bool { return *slot != "" }); len(arguments) <= len(open) {
+		slots = open
+	}
+	for i, argument := range arguments {
+		*slots[i] = argument
 	}
 	return nil
 }

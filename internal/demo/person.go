@@ -4,15 +4,11 @@ import "lasso/internal/synth"
 
 // person holds the traits that profiles, events and links all follow, whether or not a tag shows them.
 type person struct {
-	sex, age, city, status int
-	idleDays               int // since the last visit; at least 1
-	favourite              int // an interest
+	sex               int // 0 female, 1 male
+	age, city, status int
+	idleDays          int // since the last visit; at least 1
+	favourite         int // an interest
 }
-
-const (
-	female = iota
-	male
-)
 
 const (
 	youngest   = 18
