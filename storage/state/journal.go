@@ -37,9 +37,10 @@ func (q Queries) LatestEntries(ctx context.Context, dataset string, through int6
 		WHERE dataset = ? AND version <= ? ORDER BY version DESC LIMIT ?`, dataset, through, limit)
 }
 
-// FirstEntryAfter returns when the first entry of a kind above a version was written, or ErrNotFound.
+// FirstEntryAfter returns when the first entry above a version was written, or ErrNotFound. An empty
+// kind stands for any.
 func (q Queries) FirstEntryAfter(ctx context.Context, dataset string, version int64, kind string) (at time.Time, err error) {
-	err = q.one(ctx, `SELECT written_at FROM journal WHERE dataset = ? AND version > ? AND kind = ? ORDER BY version LIMIT 1`,
+	err = q.one(ctx, `SELECT written_at FROM journal WHERE dataset = ? AND version > ? AND ? IN ('', kind) ORDER BY version LIMIT 1`,
 		[]any{dataset, version, kind}, nanos{&at})
 	return at, err
 }
@@ -71,6 +72,12 @@ func (q Queries) AddErasures(ctx context.Context, dataset string, version int64,
 // Erasures lists the hashes of the ids erased above a version.
 func (q Queries) Erasures(ctx context.Context, dataset string, after int64) ([]string, error) {
 	return list(ctx, q, itself[string], `SELECT id_hash FROM erasures WHERE dataset = ? AND version > ?`, dataset, after)
+}
+
+// FirstErasureAfter returns the first version above another that erased someone, or ErrNotFound.
+func (q Queries) FirstErasureAfter(ctx context.Context, dataset string, after int64) (version int64, err error) {
+	err = q.one(ctx, `SELECT version FROM erasures WHERE dataset = ? AND version > ? ORDER BY version LIMIT 1`, []any{dataset, after}, &version)
+	return version, err
 }
 
 // Receipt is the answer that a request with an idempotency key got.
