@@ -1,26 +1,22 @@
 package api
 
 import (
-	"crypto/sha256"
-	"crypto/subtle"
-	"fmt"
 	"net"
 	"net/http"
 	"net/netip"
 	"strings"
+	"time"
 
 	"github.com/gin-gonic/gin"
+
+	"lasso/internal/access"
+	"lasso/internal/fault"
+	"lasso/internal/telemetry"
+	"lasso/query"
 )
 
-// CheckListen refuses to open a server with no key to other machines.
-func (o Options) CheckListen(address string) error {
-	if o.AdminKey == "" && !loopback(address) {
-		return fmt.Errorf("with no key, Lasso listens on loopback only; set LASSO_ADMIN_KEY to listen on %s", address)
-	}
-	return nil
-}
-
-func loopback(hostAndPort string) bool {
+// Loopback reports whether an address, with or without a port, is this machine's alone.
+func Loopback(hostAndPort string) bool {
 	host, _, err := net.SplitHostPort(hostAndPort)
 	if err != nil {
 		host = strings.Trim(hostAndPort, "[]")
@@ -29,21 +25,136 @@ func loopback(hostAndPort string) bool {
 	return strings.EqualFold(host, "localhost") || err == nil && address.IsLoopback()
 }
 
-// guard checks the key or, with none configured, that no web page is using a local browser to reach
-// the server: a page on another origin cannot write, nor one whose own name resolves here read.
-func guard(options Options) gin.HandlerFunc {
-	origins, wanted := http.NewCrossOriginProtection(), sha256.Sum256([]byte(options.AdminKey))
-	return func(c *gin.Context) {
-		scheme, key, _ := strings.Cut(c.GetHeader("Authorization"), " ")
-		given := sha256.Sum256([]byte(key))
-		switch {
-		case options.AdminKey == "" && !loopback(c.Request.Host):
-			refuse(c, http.StatusForbidden, "foreign_host", "with no key configured, the Host must be localhost or a loopback address")
-		case origins.Check(c.Request) != nil:
-			refuse(c, http.StatusForbidden, "cross_origin", "a page on another origin may not send this request")
-		case options.AdminKey != "" && (!strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare(given[:], wanted[:]) != 1):
-			c.Header("WWW-Authenticate", "Bearer")
-			refuse(c, http.StatusUnauthorized, "unauthorized", "send a valid key as Authorization: Bearer KEY")
+var (
+	errForeignHost = fault.New(fault.Forbidden, "foreign_host", "with no key configured, the Host must be localhost or a loopback address")
+	errCrossOrigin = fault.New(fault.Forbidden, "cross_origin", "a page on another origin may not send this request")
+	errNoKey       = fault.New(fault.Unauthorized, "unauthorized", "send a valid key as Authorization: Bearer KEY")
+)
+
+// checkHost keeps a web page whose own name resolves to this machine from reading a server with no keys.
+func (s server) checkHost(c *gin.Context) error {
+	if !s.Keys.Locked() && !Loopback(c.Request.Host) {
+		return errForeignHost
+	}
+	return nil
+}
+
+// admit finds the caller, puts it in the request's context, and checks it against the route.
+func (x *exchange) admit() (err error) {
+	s, c := x.server, x.c
+	if s.origins.Check(c.Request) != nil {
+		return errCrossOrigin
+	}
+	if x.route.needs == scopeNone {
+		return nil
+	}
+	if x.caller, err = s.identify(c); err != nil {
+		return err
+	}
+	c.Request = c.Request.WithContext(access.With(telemetry.With(c.Request.Context(), &x.trace), x.caller))
+	if x.body.ReadCloser != nil {
+		c.Request.Body = &x.body
+	}
+	if x.route.audit {
+		if err := s.Audit.Ready(); err != nil {
+			return err
+		}
+		x.audit = true
+	}
+	if err := x.caller.Need(x.route.needs, "this route"); err != nil {
+		return err
+	}
+	return s.checkDataset(c, x.caller)
+}
+
+func (s server) identify(c *gin.Context) (*access.Caller, error) {
+	if !s.Keys.Locked() {
+		return access.Local, s.checkHost(c)
+	}
+	holder := s.bearer(c)
+	if c.GetHeader("Authorization") == "" {
+		if cookie, err := c.Request.Cookie(sessionCookie); err == nil {
+			holder = s.Keys.Resume(cookie.Value, time.Now())
 		}
 	}
+	if holder == nil {
+		return nil, errNoKey
+	}
+	return &holder.Caller, holder.Admit()
+}
+
+func (s server) bearer(c *gin.Context) *access.Holder {
+	if scheme, key, _ := strings.Cut(c.GetHeader("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		return s.Keys.Find(strings.TrimLeft(key, " "))
+	}
+	return nil
+}
+
+// checkDataset keeps a key to its datasets, whether the path names one or one of its jobs.
+func (s server) checkDataset(c *gin.Context, caller *access.Caller) error {
+	if len(caller.Datasets) == 0 {
+		return nil
+	}
+	if name, named := c.Params.Get("dataset"); named && !caller.Sees(name) {
+		return forbiddenDataset("dataset " + query.Excerpt(name))
+	}
+	id, named := c.Params.Get("job")
+	if !named {
+		return nil
+	}
+	j, err := s.Jobs.Get(c.Request.Context(), id)
+	if err == nil && !caller.Sees(j.Dataset) {
+		return forbiddenDataset("the dataset of this job")
+	}
+	return err
+}
+
+func forbiddenDataset(what string) error {
+	return fault.New(fault.Forbidden, "forbidden_dataset", "this key is not for %s", what)
+}
+
+const (
+	sessionCookie = "lasso_session"
+	sessionLife   = 12 * time.Hour
+)
+
+// session tells a caller what it may do.
+type session struct {
+	access.Caller
+	Keyless bool `json:"keyless"`
+}
+
+func (s server) getSession(c *gin.Context) (any, error) {
+	caller := access.From(c.Request.Context())
+	shown := session{access.Caller{Name: caller.Name, Datasets: caller.Datasets}, caller == access.Local}
+	for _, scope := range access.Scopes {
+		if caller.May(scope) {
+			shown.Scopes = append(shown.Scopes, scope)
+		}
+	}
+	return shown, nil
+}
+
+// signIn takes the key itself, so that a session cannot prolong itself.
+func (s server) signIn(c *gin.Context) (any, error) {
+	if s.Keys.Locked() {
+		holder := s.bearer(c)
+		if holder == nil {
+			return nil, errNoKey
+		}
+		setSession(c, s.Keys.Session(holder, time.Now().Add(sessionLife)), sessionLife)
+	}
+	return s.getSession(c)
+}
+
+func signOut(c *gin.Context) (any, error) {
+	setSession(c, "", -time.Second)
+	return status{"signed_out"}, nil
+}
+
+func setSession(c *gin.Context, token string, life time.Duration) {
+	http.SetCookie(c.Writer, &http.Cookie{
+		Name: sessionCookie, Value: token, Path: "/", MaxAge: int(life.Seconds()), HttpOnly: true, SameSite: http.SameSiteStrictMode,
+		Secure: c.Request.TLS != nil || c.GetHeader("X-Forwarded-Proto") == "https",
+	})
 }

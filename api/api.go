@@ -3,86 +3,80 @@
 package api
 
 import (
-	"context"
-	"fmt"
+	"cmp"
 	"net/http"
-	"runtime/debug"
 	"time"
 
 	"github.com/gin-gonic/gin"
 
+	"lasso/api/ui"
 	"lasso/internal/fault"
 	"lasso/internal/service"
+	"lasso/internal/telemetry"
 )
 
-// Options configure the API.
+// Options configure the API. A zero limit means its default.
 type Options struct {
-	// AdminKey, if set, is required of every request but the health checks.
+	// AdminKey is a key with every right.
 	AdminKey string
+	// BodyBudget bounds the bytes of all the JSON requests in flight.
+	BodyBudget service.Bytes
+	// ClientTimeout is how long a client may stall while it sends or receives.
+	ClientTimeout time.Duration
+	// SlowQuery is the time from which a query is logged.
+	SlowQuery time.Duration
+	// Started, if set, keeps the server from being ready until it is closed.
+	Started chan struct{}
 }
 
-type server struct{ *service.Service }
+// WithDefaults fills in the limits that are not set.
+func (o Options) WithDefaults() Options {
+	o.BodyBudget = cmp.Or(o.BodyBudget, 256<<20)
+	o.ClientTimeout = cmp.Or(o.ClientTimeout, 30*time.Second)
+	o.SlowQuery = cmp.Or(o.SlowQuery, time.Second)
+	return o
+}
+
+type server struct {
+	*service.Service
+	options Options
+	metrics *telemetry.Metrics
+	bodies  *budget
+	origins *http.CrossOriginProtection
+	since   time.Time
+}
 
 func init() { gin.SetMode(gin.ReleaseMode) }
 
 // New returns the handler of every route.
 func New(instance *service.Service, options Options) http.Handler {
-	s, router := server{instance}, gin.New()
+	options = options.WithDefaults()
+	if options.AdminKey != "" {
+		instance.Keys.SetAdminKey(options.AdminKey)
+	}
+	s := server{instance, options, instance.NewMetrics(), &budget{limit: int64(options.BodyBudget)}, http.NewCrossOriginProtection(), time.Now()}
+	router := gin.New()
 	router.HandleMethodNotAllowed, router.RedirectTrailingSlash = true, false
-	router.Use(recoverPanics, plainHeaders)
-	router.GET("/healthz", serve(func(*gin.Context) (any, error) { return status{"ok"}, nil }))
-	router.GET("/readyz", serve(s.ready))
-
-	router.Use(guard(options))
 	for _, r := range s.routes() {
-		router.Handle(r.method, r.path, serve(r.handle))
+		router.Handle(r.method, r.path, s.serve(r))
 	}
-	router.NoRoute(serve(func(c *gin.Context) (any, error) {
+	pages := ui.Handler()
+	page := s.serve(route{needs: scopeNone, doc: doc{name: "page"}, handle: func(c *gin.Context) (any, error) {
+		if err := s.checkHost(c); err != nil {
+			return nil, err
+		}
+		pages.ServeHTTP(c.Writer, c.Request)
+		return nil, nil
+	}})
+	for _, path := range []string{"/", "/ui/*file"} {
+		router.Match([]string{http.MethodGet, http.MethodHead}, path, page)
+	}
+	router.NoRoute(s.serve(route{needs: scopeAny, doc: doc{name: "unknown_route"}, handle: func(c *gin.Context) (any, error) {
 		return nil, fault.New(fault.NotFound, "unknown_route", "there is no route %s %q", c.Request.Method, c.Request.URL.Path)
-	}))
-	router.NoMethod(func(c *gin.Context) {
+	}}))
+	router.NoMethod(s.serve(route{needs: scopeAny, doc: doc{name: "unknown_method"}, handle: func(c *gin.Context) (any, error) {
 		refuse(c, http.StatusMethodNotAllowed, "method_not_allowed", "this route takes "+c.Writer.Header().Get("Allow"))
-	})
+		return nil, nil
+	}}))
 	return router
-}
-
-func serve(handle handler) gin.HandlerFunc {
-	return func(c *gin.Context) {
-		switch answer, err := handle(c); {
-		case err != nil:
-			fail(c, err)
-		case answer != nil:
-			c.JSON(c.Writer.Status(), answer)
-		}
-	}
-}
-
-func recoverPanics(c *gin.Context) {
-	defer func() {
-		if cause := recover(); cause == http.ErrAbortHandler { //nolint:errorlint // net/http compares it the same way.
-			panic(cause)
-		} else if cause != nil {
-			fail(c, fmt.Errorf("bug: %v\n%s", cause, debug.Stack()))
-		}
-	}()
-	c.Next()
-}
-
-// plainHeaders keeps browsers from running or storing what users' text is in an answer.
-func plainHeaders(c *gin.Context) {
-	c.Header("X-Content-Type-Options", "nosniff")
-	c.Header("Cache-Control", "no-store")
-}
-
-type status struct {
-	Status string `json:"status"`
-}
-
-func (s server) ready(c *gin.Context) (any, error) {
-	ctx, cancel := context.WithTimeout(c.Request.Context(), 3*time.Second)
-	defer cancel()
-	if err := s.Ready(ctx); err != nil { // The route needs no key, so it names no address.
-		return nil, fault.New(fault.Unavailable, "not_ready", "a store does not answer (%s)", fault.Of(err).Code)
-	}
-	return status{"ready"}, nil
 }

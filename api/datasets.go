@@ -2,10 +2,12 @@ package api
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/gin-gonic/gin"
 
+	"lasso/internal/access"
 	"lasso/internal/audience"
 	"lasso/internal/imports"
 	"lasso/internal/journal"
@@ -19,7 +21,8 @@ type datasetList struct {
 
 func (s server) listDatasets(c *gin.Context) (any, error) {
 	all, err := s.Audience.Datasets(c.Request.Context())
-	return datasetList{all}, err
+	caller := access.From(c.Request.Context())
+	return datasetList{slices.DeleteFunc(all, func(d audience.Dataset) bool { return !caller.Sees(d.Name) })}, err
 }
 
 func (s server) getDataset(c *gin.Context) (any, error) {
@@ -67,7 +70,7 @@ func (s server) startImport(c *gin.Context) (any, error) {
 		return nil, invalidParameter("Content-Encoding must be gzip or absent, not %s", query.Excerpt(encoding))
 	}
 	job, err := s.Imports.Start(c.Request.Context(), imports.Upload{
-		Dataset: c.Param("dataset"), Options: options, Gzip: encoding == "gzip", IdempotencyKey: c.GetHeader("Idempotency-Key"), Body: upload{c.Request.Body},
+		Dataset: c.Param("dataset"), Options: options, Gzip: encoding == "gzip", IdempotencyKey: c.GetHeader("Idempotency-Key"), Body: c.Request.Body,
 	})
 	if err != nil {
 		return nil, err
@@ -75,10 +78,30 @@ func (s server) startImport(c *gin.Context) (any, error) {
 	return s.started(c, job, wait)
 }
 
+// writing serves a batch of live changes. The pool bounds how many are parsed and held at once.
 func (s server) writing(kind journal.Kind) handler {
 	return func(c *gin.Context) (any, error) {
-		return asking(func(ctx context.Context, dataset string, body []byte) (live.Answer, error) {
-			return s.Live.Write(ctx, dataset, kind, body, c.GetHeader("Idempotency-Key"))
+		return asking(func(ctx context.Context, dataset string, body []byte) (answer live.Answer, err error) {
+			err = s.WritePool.Do(ctx, func() error {
+				answer, err = s.Live.Write(ctx, dataset, kind, body, c.GetHeader("Idempotency-Key"))
+				return err
+			})
+			return answer, err
 		})(c)
 	}
+}
+
+// addEvents is audited only if the schema gained an event or a property.
+func (s server) addEvents(c *gin.Context) (any, error) {
+	size := func() (size int) {
+		if definition, _, err := s.Catalog.Definition(c.Request.Context(), c.Param("dataset")); err == nil {
+			for _, properties := range definition.Schema.Events {
+				size += 1 + len(properties)
+			}
+		}
+		return size
+	}
+	before := size()
+	defer func() { exchangeOf(c).audit = size() != before }()
+	return s.writing(journal.Events)(c)
 }

@@ -3,9 +3,12 @@ package api
 import (
 	"context"
 	"net/http"
+	"slices"
 
 	"github.com/gin-gonic/gin"
 
+	"lasso/internal/access"
+	"lasso/internal/fault"
 	"lasso/internal/jobs"
 )
 
@@ -43,7 +46,7 @@ func (s server) starting(start func(ctx context.Context, dataset string) (jobs.J
 
 // started answers 202 and the job or, once it has ended, 200 and the job or its error.
 func (s server) started(c *gin.Context, j jobs.Job, wait bool) (any, error) {
-	c.Header("Location", "/v1/jobs/"+j.ID)
+	c.Header("Location", jobsPath+"/"+j.ID)
 	if !wait {
 		c.Status(http.StatusAccepted)
 		return showJob(j), nil
@@ -59,21 +62,55 @@ type jobList struct {
 	Jobs []job `json:"jobs"`
 }
 
+// loadKinds are the jobs that a key with the write scope starts.
+var loadKinds = []string{"import", "refresh", "compaction"}
+
+// scopeOf is the scope that starts a job, and so may cancel it.
+func scopeOf(j jobs.Job) access.Scope {
+	if slices.Contains(loadKinds, j.Kind) {
+		return scopeWrite
+	}
+	return scopeRead
+}
+
+// showJobTo withholds a job's result and the text of its error, which may hold ids and values, from
+// a caller that could neither have started the job nor read them elsewhere.
+func showJobTo(c *gin.Context, j jobs.Job) job {
+	shown, caller := showJob(j), access.From(c.Request.Context())
+	if caller.May(scopeRead) || caller.May(scopeOf(j)) {
+		return shown
+	}
+	if shown.Result = nil; shown.Error != nil {
+		shown.Error = problemOf(&fault.Fault{Code: shown.Error.Code, Detail: "the details need a key with the read scope"}, shown.Error.Status)
+	}
+	return shown
+}
+
 func (s server) listJobs(c *gin.Context) (any, error) {
 	all, err := s.Jobs.List(c.Request.Context())
-	list := jobList{make([]job, len(all))}
-	for i, j := range all {
-		list.Jobs[i] = showJob(j)
+	list := jobList{[]job{}}
+	for _, j := range all {
+		if access.From(c.Request.Context()).Sees(j.Dataset) {
+			list.Jobs = append(list.Jobs, showJobTo(c, j))
+		}
 	}
 	return list, err
 }
 
 func (s server) getJob(c *gin.Context) (any, error) {
 	j, err := s.Jobs.Get(c.Request.Context(), c.Param("job"))
-	return showJob(j), err
+	return showJobTo(c, j), err
 }
 
 func (s server) cancelJob(c *gin.Context) (any, error) {
-	j, err := s.Jobs.Cancel(c.Request.Context(), c.Param("job"))
-	return showJob(j), err
+	ctx := c.Request.Context()
+	j, err := s.Jobs.Get(ctx, c.Param("job"))
+	if err != nil {
+		return nil, err
+	}
+	if err := access.From(ctx).Need(scopeOf(j), "cancelling this job"); err != nil {
+		return nil, err
+	}
+	j, err = s.Jobs.Cancel(ctx, j.ID)
+	return showJobTo(c, j), err
 }

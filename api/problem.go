@@ -1,13 +1,16 @@
 package api
 
 import (
+	"context"
 	"encoding/json"
-	"log/slog"
+	"errors"
 	"net/http"
+	"strconv"
 
 	"github.com/gin-gonic/gin"
 
 	"lasso/internal/fault"
+	"lasso/internal/telemetry"
 )
 
 // problem is an RFC 9457 error. Its type is about:blank, so the title is the status's own.
@@ -23,30 +26,37 @@ type problem struct {
 }
 
 var statuses = map[fault.Kind]int{
-	fault.Invalid:     http.StatusBadRequest,
-	fault.Forbidden:   http.StatusForbidden,
-	fault.NotFound:    http.StatusNotFound,
-	fault.Conflict:    http.StatusConflict,
-	fault.Cancelled:   http.StatusConflict,
-	fault.TooLarge:    http.StatusRequestEntityTooLarge,
-	fault.Busy:        http.StatusTooManyRequests,
-	fault.Internal:    http.StatusInternalServerError,
-	fault.Unavailable: http.StatusServiceUnavailable,
-	fault.Timeout:     http.StatusGatewayTimeout,
+	fault.Invalid:      http.StatusBadRequest,
+	fault.Unauthorized: http.StatusUnauthorized,
+	fault.SlowClient:   http.StatusRequestTimeout,
+	fault.Forbidden:    http.StatusForbidden,
+	fault.NotFound:     http.StatusNotFound,
+	fault.Conflict:     http.StatusConflict,
+	fault.Cancelled:    http.StatusConflict,
+	fault.TooLarge:     http.StatusRequestEntityTooLarge,
+	fault.Busy:         http.StatusTooManyRequests,
+	fault.Internal:     http.StatusInternalServerError,
+	fault.Unavailable:  http.StatusServiceUnavailable,
+	fault.Timeout:      http.StatusGatewayTimeout,
 }
 
 func problemOf(f *fault.Fault, status int) *problem {
-	return &problem{"about:blank", http.StatusText(status), status, f.Code, f.Detail, f.Pointer, f.Line, f.Column}
+	p := &problem{"about:blank", http.StatusText(status), status, f.Code, f.Detail, f.Pointer, f.Line, f.Column}
+	if f.Foreign {
+		p.Detail = telemetry.Redact(p.Detail)
+	}
+	return p
 }
 
+// ErrStopping is the cause with which a server that stops ends the requests that it cannot wait for.
+var ErrStopping = fault.New(fault.Unavailable, "interrupted", "the server stopped before the answer was ready; send the request again")
+
 func fail(c *gin.Context, err error) {
+	if errors.Is(err, context.Canceled) && errors.Is(context.Cause(c.Request.Context()), ErrStopping) {
+		err = ErrStopping
+	}
 	f := fault.Of(err)
-	if f.Kind == fault.Internal {
-		slog.Error("request failed", "method", c.Request.Method, "route", c.FullPath(), "error", err)
-	}
-	if c.Writer.Written() {
-		panic(http.ErrAbortHandler) // Cutting the connection is the only way left to say that the answer is not whole.
-	}
+	exchangeOf(c).cause = err
 	writeProblem(c, problemOf(f, statuses[f.Kind]))
 }
 
@@ -55,11 +65,22 @@ func refuse(c *gin.Context, status int, code, detail string) {
 }
 
 func writeProblem(c *gin.Context, p *problem) {
-	if p.Status == http.StatusTooManyRequests || p.Status == http.StatusServiceUnavailable {
+	x := exchangeOf(c)
+	if x.problem = p; x.Written() {
+		panic(http.ErrAbortHandler) // Cutting the connection is the only way left to say that the answer is not whole.
+	}
+	switch p.Status {
+	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
 		c.Header("Retry-After", "1")
+	case http.StatusUnauthorized:
+		c.Header("WWW-Authenticate", "Bearer")
+	case http.StatusInternalServerError:
+		if x.caller == nil || !x.caller.May(scopeAdmin) { // Nobody has vetted the text of an unforeseen error.
+			p.Detail = "the server failed; its log has the cause under request id " + x.id
+		}
 	}
 	text, _ := json.Marshal(p) // It is plain strings and numbers.
 	c.Header("Content-Type", "application/problem+json")
-	c.Data(p.Status, "", append(text, '\n'))
-	c.Abort()
+	c.Header("Content-Length", strconv.Itoa(len(text)+1))
+	x.refuseEarly(func() { c.Data(p.Status, "", append(text, '\n')) })
 }

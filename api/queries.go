@@ -12,7 +12,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"lasso/internal/audience"
-	"lasso/query"
 	"lasso/storage"
 )
 
@@ -66,13 +65,16 @@ func (s server) allIDs(c *gin.Context) (any, error) {
 		return nil, err
 	}
 	var text []byte
-	return nil, s.Audience.AllIDs(c.Request.Context(), c.Param("dataset"), body, func(stamp audience.Stamp, ids storage.IDs) (err error) {
+	return nil, s.Audience.AllIDs(c.Request.Context(), c.Param("dataset"), body, func(page audience.Page) (err error) {
 		if !c.Writer.Written() {
 			c.Header("Content-Type", "text/plain; charset=utf-8")
-			c.Header("Lasso-Version", strconv.FormatInt(stamp.Version, 10))
-			c.Header("Lasso-Engine", stamp.Engine)
+			c.Header("Lasso-Version", strconv.FormatInt(page.Version, 10))
+			c.Header("Lasso-Engine", page.Engine)
+			if page.Suppressed != nil {
+				c.Header("Lasso-Suppressed", strconv.FormatInt(*page.Suppressed, 10))
+			}
 		}
-		if text, err = appendLines(text[:0], ids); err == nil {
+		if text, err = appendLines(text[:0], page.IDs); err == nil {
 			_, err = c.Writer.Write(text)
 		}
 		return err
@@ -105,11 +107,9 @@ func (s server) values(c *gin.Context) (any, error) {
 	if !values.Has("tag") {
 		return nil, invalidParameter("parameter tag is required")
 	}
-	limit := defaultSuggestions
-	if values.Has("limit") {
-		if limit, err = strconv.Atoi(values.Get("limit")); err != nil || limit < 1 || limit > audience.MaxValues {
-			return nil, invalidParameter("limit must be a whole number from 1 to %d, not %s", audience.MaxValues, query.Excerpt(values.Get("limit")))
-		}
+	limit, err := takeLimit(values, defaultSuggestions, audience.MaxValues)
+	if err != nil {
+		return nil, err
 	}
 	return s.Audience.Values(c.Request.Context(), c.Param("dataset"), values.Get("tag"), values.Get("q"), limit)
 }

@@ -1,9 +1,6 @@
 package api
 
 import (
-	"bytes"
-	"errors"
-	"io"
 	"net/url"
 	"slices"
 	"strconv"
@@ -14,39 +11,6 @@ import (
 	"lasso/internal/fault"
 	"lasso/query"
 )
-
-// MaxBodyBytes bounds a JSON request.
-const MaxBodyBytes = 16 << 20
-
-var errBodyTooLarge = fault.New(fault.TooLarge, "too_large", "the request is larger than %d MiB", MaxBodyBytes>>20)
-
-// readBody reads the body of a route that takes no query parameter.
-func readBody(c *gin.Context) ([]byte, error) {
-	if _, err := parameters(c); err != nil {
-		return nil, err
-	}
-	if c.Request.ContentLength > MaxBodyBytes {
-		return nil, errBodyTooLarge
-	}
-	const trusted = 1 << 20 // A client could claim more memory than it ever sends.
-	body := bytes.NewBuffer(make([]byte, 0, min(max(c.Request.ContentLength, 0), trusted)+bytes.MinRead))
-	size, err := body.ReadFrom(io.LimitReader(upload{c.Request.Body}, MaxBodyBytes+1))
-	if size > MaxBodyBytes {
-		return nil, errBodyTooLarge
-	}
-	return body.Bytes(), err
-}
-
-// upload blames the client for a body that breaks off.
-type upload struct{ io.Reader }
-
-func (u upload) Read(into []byte) (int, error) {
-	n, err := u.Reader.Read(into)
-	if err != nil && !errors.Is(err, io.EOF) {
-		err = fault.New(fault.Invalid, "incomplete_body", "the connection ended before the whole body had arrived (%v); nothing was changed", err)
-	}
-	return n, err
-}
 
 func invalidParameter(format string, args ...any) error {
 	return fault.New(fault.Invalid, "invalid_option", format, args...)
@@ -90,4 +54,16 @@ func takeWait(values url.Values) (bool, error) {
 		return false, invalidParameter("wait must be true or false, not %s", query.Excerpt(text))
 	}
 	return wait, nil
+}
+
+// takeLimit reads the optional parameter `limit`.
+func takeLimit(values url.Values, usual, most int) (int, error) {
+	if !values.Has("limit") {
+		return usual, nil
+	}
+	limit, err := strconv.Atoi(values.Get("limit"))
+	if err != nil || limit < 1 || limit > most {
+		return 0, invalidParameter("limit must be a whole number from 1 to %d, not %s", most, query.Excerpt(values.Get("limit")))
+	}
+	return limit, nil
 }

@@ -28,7 +28,7 @@ type doc struct {
 	// name is unique. It is the operation in OpenAPI, in logs and metrics, and in the audit trail.
 	name, summary string
 	// body and params list the keys of the JSON body and the query parameters. A "!" ends those that
-	// are required. Their types are in the table of fields.
+	// are required. kindSchema gives their types.
 	body, params string
 	// upload and download are the media types of a body and of an answer that are not JSON.
 	upload, download string
@@ -38,6 +38,7 @@ type doc struct {
 }
 
 const (
+	scopeNone  = access.Scope("none") // no key
 	scopeAny   = access.Any
 	scopeCount = access.Count
 	scopeRead  = access.Read
@@ -45,13 +46,17 @@ const (
 	scopeAdmin = access.Admin
 )
 
-const datasetPath = "/v1/datasets/:dataset"
+const (
+	datasetPath = "/v1/datasets/:dataset"
+	importsPath = datasetPath + "/imports"
+	jobsPath    = "/v1/jobs"
+)
 
 // queryKeys may stand in the body of every query.
 const queryKeys = " now timeout_ms engine version min_version skip_rules"
 
 func (s server) routes() []route {
-	return slices.Concat(s.datasetRoutes(), s.queryRoutes(), s.insightRoutes(), s.writeRoutes(), s.segmentRoutes(), s.jobRoutes())
+	return slices.Concat(s.datasetRoutes(), s.queryRoutes(), s.insightRoutes(), s.writeRoutes(), s.segmentRoutes(), s.jobRoutes(), s.operationRoutes())
 }
 
 func (s server) datasetRoutes() []route {
@@ -70,7 +75,7 @@ func (s server) datasetRoutes() []route {
 func (s server) queryRoutes() []route {
 	return []route{
 		{http.MethodPost, datasetPath + "/count", scopeCount, asking(s.Audience.Count),
-			doc{name: "count", summary: "Count an audience", body: "where! breakdown" + queryKeys, answer: audience.Count{}}},
+			doc{name: "count", summary: "Count an audience", body: "where! breakdown include_suppressed" + queryKeys, answer: audience.Count{}}},
 		{http.MethodPost, datasetPath + "/distribution", scopeCount, asking(s.Audience.Distribution),
 			doc{name: "distribution", summary: "Spread an audience over one tag", body: "where! tag! limit baseline edges" + queryKeys, answer: audience.Distribution{}}},
 		{http.MethodPost, datasetPath + "/ids", scopeRead, s.ids,
@@ -88,13 +93,13 @@ func (s server) queryRoutes() []route {
 
 func (s server) writeRoutes() []route {
 	return []route{
-		{http.MethodPost, datasetPath + "/imports", scopeWrite, s.startImport,
+		{http.MethodPost, importsPath, scopeWrite, s.startImport,
 			doc{name: "import", summary: "Import a file", params: "wait", upload: "application/octet-stream", answer: job{}, audit: true}},
 		{http.MethodPost, datasetPath + "/refreshes", scopeWrite, s.starting(s.Attach.Refresh),
 			doc{name: "refresh", summary: "Read an attached table again", params: "wait", answer: job{}, audit: true}},
 		{http.MethodPost, datasetPath + "/updates", scopeWrite, s.writing(journal.Updates),
 			doc{name: "update", summary: "Change or delete profiles", body: "updates!", answer: live.Answer{}}},
-		{http.MethodPost, datasetPath + "/events", scopeWrite, s.writing(journal.Events),
+		{http.MethodPost, datasetPath + "/events", scopeWrite, s.addEvents,
 			doc{name: "add_events", summary: "Add events", body: "events!", answer: live.Answer{}}},
 		{http.MethodPost, datasetPath + "/erasures", scopeWrite, s.writing(journal.Erasures),
 			doc{name: "erase", summary: "Erase people for good", body: "ids!", answer: live.Answer{}, audit: true}},
@@ -105,11 +110,11 @@ func (s server) writeRoutes() []route {
 
 func (s server) jobRoutes() []route {
 	return []route{
-		{http.MethodGet, "/v1/jobs", scopeAny, s.listJobs,
+		{http.MethodGet, jobsPath, scopeAny, s.listJobs,
 			doc{name: "list_jobs", summary: "List the newest jobs", answer: jobList{}}},
-		{http.MethodGet, "/v1/jobs/:job", scopeAny, s.getJob,
+		{http.MethodGet, jobsPath + "/:job", scopeAny, s.getJob,
 			doc{name: "get_job", summary: "Describe a job", answer: job{}}},
-		{http.MethodDelete, "/v1/jobs/:job", scopeAny, s.cancelJob,
+		{http.MethodDelete, jobsPath + "/:job", scopeAny, s.cancelJob,
 			doc{name: "cancel_job", summary: "Cancel a job", answer: job{}, audit: true}},
 	}
 }

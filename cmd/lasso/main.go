@@ -16,6 +16,7 @@ import (
 
 	"lasso/api/client"
 	"lasso/internal/config"
+	"lasso/internal/telemetry"
 )
 
 func main() {
@@ -58,6 +59,7 @@ func rootCommand() *cobra.Command {
 		Long: `Lasso counts, breaks down and lists audiences of tagged profiles. Try it with: lasso demo
 
 A flag can also be set by a variable (--server by LASSO_SERVER) or in the --config file.`,
+		Version:           telemetry.Release(),
 		SilenceErrors:     true,
 		SilenceUsage:      true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return config.Apply(cmd.Flags()) },
@@ -70,7 +72,7 @@ A flag can also be set by a variable (--server by LASSO_SERVER) or in the --conf
 			root.AddCommand(command)
 		}
 	}
-	add("server", demoCommand(), serveCommand())
+	add("server", demoCommand(), serveCommand(), keysCommand(), backupCommand(), restoreCommand())
 	add("client", importCommand(), countCommand(), distributionCommand(), idsCommand(), explainCommand(), refreshCommand())
 	add("", generateCommand(), attachCommand())
 	// Import options keep their names from the API, so --row_ids is --row-ids.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 	"lasso/api"
 	"lasso/internal/config"
 	"lasso/internal/service"
+	"lasso/internal/telemetry"
 )
 
 func serveCommand() *cobra.Command {
@@ -31,29 +33,54 @@ func serveCommand() *cobra.Command {
 
 // server is the settings of `serve` and `demo`.
 type server struct {
-	listen  string
-	service service.Config
-	api     api.Options
+	listen              string
+	certificate         api.Certificate
+	logFormat, logLevel string
+	service             service.Config
+	api                 api.Options
 }
 
 func newServer(flags *pflag.FlagSet) *server {
-	s := &server{service: service.Defaults()}
+	s := &server{service: service.Defaults(), api: api.Options{}.WithDefaults()}
 	flags.StringVar(&s.listen, "listen", "127.0.0.1:8080", "the `host:port` to listen on; any but loopback needs a key")
 	flags.StringVar(&s.api.AdminKey, "admin-key", "", "a `key` with every right; prefer LASSO_ADMIN_KEY, which other users cannot see")
+	flags.StringVar(&s.certificate.CertFile, "tls-cert", "", "a PEM `file` of the certificate chain, to serve HTTPS")
+	flags.StringVar(&s.certificate.KeyFile, "tls-key", "", "a PEM `file` of the certificate's private key")
+	flags.Var(&s.api.BodyBudget, "body-budget", "the most that all JSON requests in flight may take; more get 429")
+	flags.DurationVar(&s.api.ClientTimeout, "client-timeout", s.api.ClientTimeout, "how long a client may stall while it sends or receives")
+	flags.DurationVar(&s.api.SlowQuery, "slow-query", s.api.SlowQuery, "queries that take this long are logged")
+	flags.StringVar(&s.logFormat, "log-format", "", "text or json (default: text on a terminal, else json)")
+	flags.StringVar(&s.logLevel, "log-level", "info", "debug, info, warn or error; debug logs every request")
 	s.service.AddFlags(flags)
 	return s
 }
 
-// drainLimit is how long requests in flight may take to finish once the server is told to stop.
-const drainLimit = 20 * time.Second
+// configure completes and checks the settings.
+func (s *server) configure(cmd *cobra.Command) (err error) {
+	if s.api.ClientTimeout <= 0 || s.api.SlowQuery <= 0 || s.api.BodyBudget <= 0 {
+		return errors.New("--client-timeout, --slow-query and --body-budget must be above 0")
+	}
+	usualFormat := "json"
+	if isTerminal(cmd.ErrOrStderr()) {
+		usualFormat = "text"
+	}
+	logger, err := telemetry.NewLogger(cmd.ErrOrStderr(), cmp.Or(s.logFormat, usualFormat), s.logLevel)
+	if err != nil {
+		return err
+	}
+	slog.SetDefault(logger)
+	s.service.Sections, err = config.Sections[service.Sections](cmd.Flags())
+	return err
+}
 
 // run serves until the command's context ends. It calls ready once requests are being answered.
 func (s *server) run(cmd *cobra.Command, ready func(ctx context.Context, url string) error) (err error) {
 	ctx := cmd.Context()
-	if s.service.Sections, err = config.Sections[service.Sections](cmd.Flags()); err != nil {
+	if err := s.configure(cmd); err != nil {
 		return err
 	}
-	if err := s.api.CheckListen(s.listen); err != nil {
+	secure, err := s.certificate.Load()
+	if err != nil {
 		return err
 	}
 	instance, err := service.Open(ctx, s.service, s.service.OpenWarehouse(cmd.ErrOrStderr()))
@@ -61,26 +88,50 @@ func (s *server) run(cmd *cobra.Command, ready func(ctx context.Context, url str
 		return err
 	}
 	defer func() { err = errors.Join(err, instance.Close()) }()
+	s.api.Started = make(chan struct{})
+	web := &http.Server{
+		Handler: api.New(instance, s.api), TLSConfig: secure, MaxHeaderBytes: api.MaxHeaderBytes,
+		ReadHeaderTimeout: min(10*time.Second, s.api.ClientTimeout), IdleTimeout: 2 * time.Minute,
+		HTTP2:    &http.HTTP2Config{WriteByteTimeout: s.api.ClientTimeout},
+		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
+	}
+	if !api.Loopback(s.listen) {
+		if !instance.Keys.Locked() {
+			return fmt.Errorf("with no key, Lasso listens on loopback only; set LASSO_ADMIN_KEY or run `lasso keys create` to listen on %s", s.listen)
+		}
+		if secure == nil {
+			slog.Warn("keys and ids travel in the clear unless a proxy in front serves HTTPS; see --tls-cert")
+		}
+	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", s.listen)
 	if err != nil {
 		return err
 	}
-	requests, abandon := context.WithCancel(context.WithoutCancel(ctx))
-	defer abandon()
-	web := &http.Server{
-		Handler: api.New(instance, s.api), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
-		BaseContext: func(net.Listener) context.Context { return requests },
-		ErrorLog:    slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
+	return s.serveUntilDone(ctx, web, listener, ready)
+}
+
+// drainLimit is how long requests in flight may take to finish once the server is told to stop.
+const drainLimit = 20 * time.Second
+
+func (s *server) serveUntilDone(ctx context.Context, web *http.Server, listener net.Listener, ready func(ctx context.Context, url string) error) (err error) {
+	requests, abandon := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer abandon(nil)
+	web.BaseContext = func(net.Listener) context.Context { return requests }
+	url, serve := "http://"+listener.Addr().String(), web.Serve
+	if web.TLSConfig != nil {
+		url, serve = "https://"+listener.Addr().String(), func(l net.Listener) error { return web.ServeTLS(l, "", "") }
 	}
 	failed := make(chan error, 1)
-	go func() { failed <- web.Serve(listener) }()
-	if err = ready(ctx, "http://"+listener.Addr().String()); err == nil {
+	go func() { failed <- serve(listener) }()
+	if err = ready(ctx, url); err == nil {
+		close(s.api.Started)
 		select {
 		case err = <-failed:
 		case <-ctx.Done():
+			slog.Info("stopping once the requests in flight have finished")
 		}
 	}
-	defer time.AfterFunc(drainLimit, abandon).Stop()
+	defer time.AfterFunc(drainLimit, func() { abandon(api.ErrStopping) }).Stop()
 	patience, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainLimit+5*time.Second)
 	defer cancel()
 	if web.Shutdown(patience) != nil {

@@ -8,16 +8,19 @@ import (
 	"time"
 
 	"lasso/internal/catalog"
-	"lasso/internal/fault"
 	"lasso/internal/pool"
+	"lasso/internal/segments"
+	"lasso/internal/telemetry"
 	"lasso/storage"
 	"lasso/storage/leafcache"
 )
 
-// Service answers queries. Index work and warehouse work have a pool each, so that slow SQL cannot
-// hold up millisecond answers.
+// Service answers queries. Planning, index work and warehouse work have a pool each, so that neither
+// large requests nor slow SQL can hold up millisecond answers.
 type Service struct {
 	Catalog       *catalog.Catalog
+	PlanPool      *pool.Pool
+	Segments      *segments.Library
 	IndexPool     *pool.Pool
 	WarehousePool *pool.Pool
 	// Timeout is the deadline of a request that sets none.
@@ -63,32 +66,34 @@ func (s *Service) ask(ctx context.Context, dataset string, body []byte, keys []s
 }
 
 // open reads a request, takes its snapshot, which the caller releases, and has plan read the rest.
+// A large request is one task from its text to its plan, as the tree between them is ten times its size.
 func (s *Service) open(ctx context.Context, dataset string, body []byte, keys []string, plan func(*question) error) (*question, error) {
 	q := &question{started: time.Now(), timeout: s.Timeout}
-	planning := func(ctx context.Context, step func() error) error {
-		if len(body) <= planInPlace {
-			return step()
-		}
-		return s.IndexPool.Do(ctx, step)
+	prepare := func() error { return s.prepare(ctx, q, dataset, body, keys, plan) }
+	if len(body) <= planInPlace {
+		return q, prepare()
 	}
-	if err := planning(ctx, func() error { return q.read(body, keys) }); err != nil {
-		return nil, err
+	return q, s.PlanPool.Do(ctx, prepare)
+}
+
+func (s *Service) prepare(ctx context.Context, q *question, dataset string, body []byte, keys []string, plan func(*question) error) error {
+	if err := telemetry.Timed(ctx, telemetry.Plan, func() error { return q.read(body, keys) }); err != nil {
+		return err
 	}
 	ctx, cancel := context.WithDeadline(ctx, q.started.Add(q.timeout))
 	defer cancel()
-	if err := q.acquire(ctx, s.Catalog, dataset); err != nil {
-		return nil, err
+	if err := telemetry.Timed(ctx, telemetry.Queue, func() error { return q.acquire(ctx, s.Segments, dataset) }); err != nil {
+		return err
 	}
-	err := planning(ctx, func() error { return plan(q) })
+	err := telemetry.Timed(ctx, telemetry.Plan, func() error { return plan(q) })
 	if err == nil {
 		err = s.screen(ctx, q)
 	}
 	if err != nil {
 		q.snapshot.Release()
-		return nil, err
 	}
 	q.body, q.parser = nil, nil // Only the plan need wait in a queue.
-	return q, nil
+	return err
 }
 
 // openPlain is open for a request with no body.
@@ -97,7 +102,11 @@ func (s *Service) openPlain(ctx context.Context, dataset string) (*question, err
 }
 
 // run does work within the question's timeout from a moment, and names the engine that answered.
-func (s *Service) run(ctx context.Context, q *question, from time.Time, task work) (engine string, err error) {
+func (s *Service) run(ctx context.Context, q *question, from time.Time, untimed work) (engine string, err error) {
+	task := func(ctx context.Context, engine storage.Engine) error {
+		defer telemetry.Spent(ctx, telemetry.Engine, time.Now())
+		return untimed(ctx, engine)
+	}
 	ctx, cancel := context.WithDeadline(ctx, from.Add(q.timeout))
 	defer cancel()
 	engine, err = engineIndex, catalog.ErrNoIndex
@@ -106,8 +115,7 @@ func (s *Service) run(ctx context.Context, q *question, from time.Time, task wor
 	}
 	if errors.Is(err, catalog.ErrNoIndex) {
 		if q.engine == engineIndex {
-			return "", fault.New(fault.Conflict, "index_unavailable", `the index of version %d is not ready (its state is %s); leave "engine" out to let SQL answer`,
-				q.snapshot.Version, q.snapshot.IndexStatus().State)
+			return "", q.indexUnavailable()
 		}
 		engine, err = engineSQL, s.WarehousePool.Do(ctx, func() error { return task(ctx, q.snapshot.SQL()) })
 	}

@@ -2,6 +2,7 @@
 package fault
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,16 +20,18 @@ type Kind string
 
 // The kinds.
 const (
-	Invalid     Kind = "invalid"
-	Forbidden   Kind = "forbidden"
-	NotFound    Kind = "not_found"
-	Conflict    Kind = "conflict"
-	TooLarge    Kind = "too_large"
-	Busy        Kind = "busy"
-	Unavailable Kind = "unavailable"
-	Timeout     Kind = "timeout"
-	Cancelled   Kind = "cancelled"
-	Internal    Kind = "internal"
+	Invalid      Kind = "invalid"
+	Unauthorized Kind = "unauthorized"
+	SlowClient   Kind = "slow_client"
+	Forbidden    Kind = "forbidden"
+	NotFound     Kind = "not_found"
+	Conflict     Kind = "conflict"
+	TooLarge     Kind = "too_large"
+	Busy         Kind = "busy"
+	Unavailable  Kind = "unavailable"
+	Timeout      Kind = "timeout"
+	Cancelled    Kind = "cancelled"
+	Internal     Kind = "internal"
 )
 
 // Fault names a cause. Jobs store it as JSON.
@@ -39,6 +42,8 @@ type Fault struct {
 	Pointer string `json:"pointer,omitempty"` // into the request
 	Line    int64  `json:"line,omitempty"`    // of an imported file
 	Column  string `json:"column,omitempty"`
+	// Foreign marks a detail in a database's or a library's words, which may quote data.
+	Foreign bool `json:"foreign,omitempty"`
 }
 
 func (f *Fault) Error() string { return f.Detail }
@@ -77,13 +82,10 @@ func Of(err error) *Fault {
 	}
 	for _, known := range sentinels {
 		if errors.Is(err, known.err) {
-			if known.detail == "" {
-				known.detail = err.Error()
-			}
-			return &Fault{Kind: known.kind, Code: known.code, Detail: known.detail}
+			return &Fault{Kind: known.kind, Code: known.code, Detail: cmp.Or(known.detail, err.Error()), Foreign: known.detail == ""}
 		}
 	}
-	return &Fault{Kind: Internal, Code: "internal", Detail: err.Error()}
+	return &Fault{Kind: Internal, Code: "internal", Detail: err.Error(), Foreign: true}
 }
 
 func inputKind(tooLarge bool) Kind {

@@ -7,8 +7,11 @@ import (
 	"fmt"
 	"runtime/debug"
 	"sync/atomic"
+	"time"
 
 	"github.com/panjf2000/ants/v2"
+
+	"lasso/internal/telemetry"
 )
 
 // ErrFull refuses a task because every worker is busy and the queue is full.
@@ -60,17 +63,25 @@ func (t Ticket) Release() { t.pool.admitted.Add(-1) }
 
 // Do is Pool.Do on a place already taken. A panic in the task becomes its error.
 func (t Ticket) Do(ctx context.Context, task func() error) error {
-	select {
-	case t.pool.seats <- struct{}{}:
-		defer func() { <-t.pool.seats }()
-	case <-ctx.Done():
-		return ctx.Err()
+	if err := t.pool.sit(ctx); err != nil {
+		return err
 	}
+	defer func() { <-t.pool.seats }()
 	done := make(chan error, 1)
 	if err := t.pool.workers.Submit(func() { done <- guarded(task) }); err != nil {
 		return err
 	}
 	return <-done
+}
+
+func (p *Pool) sit(ctx context.Context) error {
+	defer telemetry.Spent(ctx, telemetry.Queue, time.Now())
+	select {
+	case p.seats <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 func guarded(task func() error) (err error) {
@@ -82,10 +93,18 @@ func guarded(task func() error) (err error) {
 	return task()
 }
 
-// Load reports how many tasks are running and how many wait.
-func (p *Pool) Load() (running, queued int) {
-	running = len(p.seats)
-	return running, max(0, int(p.admitted.Load())-running)
+// Load is how many tasks run and how many wait, each beside its bound.
+type Load struct {
+	Workers int `json:"workers"`
+	Running int `json:"running"`
+	Queue   int `json:"queue"`
+	Queued  int `json:"queued"`
+}
+
+// Load reports the pool's load now.
+func (p *Pool) Load() Load {
+	workers, running := cap(p.seats), len(p.seats)
+	return Load{Workers: workers, Running: running, Queue: int(p.capacity) - workers, Queued: max(0, int(p.admitted.Load())-running)}
 }
 
 // Close stops the workers. Call it once no task runs.

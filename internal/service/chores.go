@@ -24,6 +24,9 @@ const choreLimit = 2 * time.Minute
 // every runs a chore each period, and whenever sooner signals, until the service closes. It logs
 // when the chore starts to fail and when it recovers, not each failure.
 func (s *Service) every(ctx context.Context, period time.Duration, what string, chore func(context.Context) error, sooner <-chan struct{}) {
+	if s.maintenance {
+		return
+	}
 	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
 	stopped := make(chan struct{})
 	s.closers = append(s.closers, func() error { stop(); <-stopped; return nil })

@@ -1,8 +1,10 @@
 package service
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"runtime"
 	"time"
 
@@ -11,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"lasso/internal/attach"
+	"lasso/internal/audience"
 	"lasso/internal/live"
 )
 
@@ -25,8 +28,12 @@ type Config struct {
 
 	Workers, Queue int
 	Timeout        time.Duration
+	Rate           int
+	AuditRetention time.Duration
 	Live           live.Options
 	Exports        ExportConfig
+	// Maintenance makes the instance start nothing by itself.
+	Maintenance bool
 
 	Sections
 }
@@ -34,6 +41,7 @@ type Config struct {
 // Sections are the parts of the config file that no flag covers.
 type Sections struct {
 	Datasets       map[string]attach.Dataset `yaml:"datasets"`
+	Identifying    audience.Identifying      `yaml:"identifying"`
 	ExportSections `yaml:",inline"`
 }
 
@@ -42,6 +50,7 @@ func Defaults() Config {
 	return Config{
 		Data: "lasso-data", Index: true, IndexBudget: Bytes(memory.TotalMemory() / 2),
 		Workers: max(8, runtime.GOMAXPROCS(0)), Queue: 1024, Timeout: 30 * time.Second,
+		Rate: 200_000, AuditRetention: 400 * 24 * time.Hour,
 		Live:    live.Options{BacklogLimit: 2_000_000, CompactAfter: time.Hour, Retention: 7 * 24 * time.Hour},
 		Exports: defaultExports(),
 	}
@@ -57,15 +66,28 @@ func (c *Config) AddFlags(flags *pflag.FlagSet) {
 	flags.IntVar(&c.Workers, "workers", c.Workers, "queries that run at once, on the index and on the warehouse each")
 	flags.IntVar(&c.Queue, "queue", c.Queue, "queries that may wait for each kind of worker; more get 429")
 	flags.DurationVar(&c.Timeout, "timeout", c.Timeout, "the deadline of a query that sets no timeout_ms")
+	flags.IntVar(&c.Rate, "rate-limit", c.Rate, "requests a second of a key with no rate of its own; more get 429")
+	flags.DurationVar(&c.AuditRetention, "audit-retention", c.AuditRetention, "how long the audit trail is kept")
 	flags.Int64Var(&c.Live.BacklogLimit, "backlog-limit", c.Live.BacklogLimit, "live changes of a dataset that the warehouse may lack; more get 429")
 	flags.DurationVar(&c.Live.CompactAfter, "compact-after", c.Live.CompactAfter, "the age at which live changes are folded into the warehouse")
 	flags.DurationVar(&c.Live.Retention, "journal-retention", c.Live.Retention, "how long live changes are kept after a load has superseded them")
 	c.Exports.addFlags(flags)
 }
 
+// StateDSN names the state store.
+func (c *Config) StateDSN() string {
+	return cmp.Or(c.State, "sqlite:"+filepath.Join(c.Data, StateFile))
+}
+
+// The embedded stores, in the data folder.
+const (
+	StateFile       = "state.db"
+	WarehouseFolder = "clickhouse"
+)
+
 func (c *Config) check() error {
-	if c.Timeout <= 0 || c.Live.BacklogLimit < 1 || c.Live.CompactAfter <= 0 || c.Live.Retention < 0 {
-		return errors.New("--timeout, --backlog-limit and --compact-after must be above 0, and --journal-retention not below it")
+	if c.Timeout <= 0 || c.Rate < 1 || c.AuditRetention <= 0 || c.Live.BacklogLimit < 1 || c.Live.CompactAfter <= 0 || c.Live.Retention < 0 {
+		return errors.New("--timeout, --rate-limit, --audit-retention, --backlog-limit and --compact-after must be above 0, and --journal-retention not below it")
 	}
 	return nil
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"lasso/internal/access"
 	"lasso/internal/attach"
 	"lasso/internal/audience"
 	"lasso/internal/catalog"
@@ -30,16 +31,21 @@ import (
 
 // Service is one running instance.
 type Service struct {
-	Catalog  *catalog.Catalog
-	Audience *audience.Service
-	Imports  *imports.Service
-	Live     *live.Service
-	Attach   *attach.Service
-	Jobs     *jobs.Runner
-	JobPool  *pool.Pool
+	Catalog   *catalog.Catalog
+	Audience  *audience.Service
+	Imports   *imports.Service
+	Live      *live.Service
+	Attach    *attach.Service
+	Jobs      *jobs.Runner
+	JobPool   *pool.Pool
+	WritePool *pool.Pool
+	Keys      *access.Keyring
+	Audit     *access.Trail
 	segmentParts
 
-	closers []func() error
+	pools       map[string]*pool.Pool
+	maintenance bool
+	closers     []func() error
 }
 
 // Long jobs are few and heavy, and each import that waits holds its file on disk.
@@ -54,7 +60,7 @@ func (c Config) OpenWarehouse(progress io.Writer) Opener {
 	return func(ctx context.Context) (storage.Warehouse, error) {
 		switch scheme, _, _ := strings.Cut(c.Warehouse, "://"); scheme {
 		case "":
-			return clickhouse.OpenEmbedded(ctx, filepath.Join(c.Data, "clickhouse"), progress)
+			return clickhouse.OpenEmbedded(ctx, filepath.Join(c.Data, WarehouseFolder), progress)
 		case "clickhouse":
 			return clickhouse.Open(ctx, c.Warehouse)
 		case "impala":
@@ -66,7 +72,7 @@ func (c Config) OpenWarehouse(progress io.Writer) Opener {
 
 // Open starts an instance.
 func Open(ctx context.Context, config Config, openWarehouse Opener) (*Service, error) {
-	s := &Service{}
+	s := &Service{pools: map[string]*pool.Pool{}, maintenance: config.Maintenance}
 	if err := s.open(ctx, config, openWarehouse); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
@@ -81,11 +87,14 @@ func (s *Service) open(ctx context.Context, config Config, openWarehouse Opener)
 	if err != nil {
 		return err
 	}
-	store, err := state.Open(ctx, cmp.Or(config.State, "sqlite:"+filepath.Join(config.Data, "state.db")))
+	store, err := state.Open(ctx, config.StateDSN())
 	if err != nil {
 		return err
 	}
 	s.closers = append(s.closers, store.Close)
+	if err := s.openAccess(ctx, store, config); err != nil {
+		return err
+	}
 	warehouse, err := openWarehouse(ctx)
 	if err != nil {
 		return err
@@ -114,14 +123,13 @@ func (s *Service) open(ctx context.Context, config Config, openWarehouse Opener)
 }
 
 func (s *Service) openUseCases(ctx context.Context, config Config, holder string) (err error) {
-	s.Audience = &audience.Service{Catalog: s.Catalog, Timeout: config.Timeout}
-	if s.Audience.IndexPool, err = s.newPool(config.Workers, config.Queue); err != nil {
-		return err
+	s.Audience = &audience.Service{Catalog: s.Catalog, Timeout: config.Timeout, Identifying: config.Identifying}
+	for name, into := range map[string]**pool.Pool{"plan": &s.Audience.PlanPool, "index": &s.Audience.IndexPool, "warehouse": &s.Audience.WarehousePool, "writes": &s.WritePool} {
+		if *into, err = s.newPool(name, config.Workers, config.Queue); err != nil {
+			return err
+		}
 	}
-	if s.Audience.WarehousePool, err = s.newPool(config.Workers, config.Queue); err != nil {
-		return err
-	}
-	if s.JobPool, err = s.newPool(jobWorkers, jobQueue); err != nil {
+	if s.JobPool, err = s.newPool("jobs", jobWorkers, jobQueue); err != nil {
 		return err
 	}
 	if s.Jobs, err = jobs.NewRunner(ctx, s.Catalog.Store(), holder, s.JobPool); err != nil {
@@ -137,12 +145,22 @@ func (s *Service) openUseCases(ctx context.Context, config Config, holder string
 	return err
 }
 
-func (s *Service) newPool(workers, queue int) (*pool.Pool, error) {
+func (s *Service) newPool(name string, workers, queue int) (*pool.Pool, error) {
 	p, err := pool.New(workers, queue)
 	if err == nil {
+		s.pools[name] = p
 		s.closers = append(s.closers, func() error { p.Close(); return nil })
 	}
 	return p, err
+}
+
+// LockFolder keeps every other Lasso out of a data folder.
+func LockFolder(folder string) (unlock func() error, err error) {
+	lock := flock.New(filepath.Join(folder, "lock"))
+	if locked, err := lock.TryLock(); err != nil || !locked {
+		return nil, cmp.Or(err, fmt.Errorf("another Lasso is using the data folder %s", folder))
+	}
+	return lock.Unlock, nil
 }
 
 // claimFolder locks the data folder and returns the name of its instance. The name outlives a
@@ -151,11 +169,11 @@ func (s *Service) claimFolder(folder string) (holder string, err error) {
 	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return "", err
 	}
-	lock := flock.New(filepath.Join(folder, "lock"))
-	if locked, err := lock.TryLock(); err != nil || !locked {
-		return "", cmp.Or(err, fmt.Errorf("another Lasso is using the data folder %s", folder))
+	unlock, err := LockFolder(folder)
+	if err != nil {
+		return "", err
 	}
-	s.closers = append(s.closers, lock.Unlock)
+	s.closers = append(s.closers, unlock)
 	path := filepath.Join(folder, "instance")
 	if name, err := os.ReadFile(path); err == nil && len(name) > 0 {
 		return string(name), nil

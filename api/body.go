@@ -1,0 +1,151 @@
+package api
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"net/http"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"github.com/gin-gonic/gin"
+
+	"lasso/internal/fault"
+)
+
+// Bounds on a JSON request, and on the line and headers of any.
+const (
+	MaxBodyBytes   = 16 << 20
+	MaxHeaderBytes = 256 << 10
+)
+
+var (
+	errBodyTooLarge = fault.New(fault.TooLarge, "too_large", "the request is larger than %d MiB", MaxBodyBytes>>20)
+	errNoRoom       = fault.New(fault.Busy, "queue_full", "the server holds as many large requests as it may; try again shortly")
+	errSlowClient   = fault.New(fault.SlowClient, "slow_client", "the body arrived too slowly; nothing was changed")
+)
+
+// budget bounds the bytes of the requests in flight, and with them the memory of their plans.
+type budget struct {
+	limit int64
+	used  atomic.Int64
+}
+
+// requestBody reads from a client, which must keep sending.
+type requestBody struct {
+	io.ReadCloser
+	control *http.ResponseController
+	// Waiting uses credit up, and each byte earns some back, up to patience.
+	patience, credit  time.Duration
+	received, claimed int64
+	ended             error
+}
+
+const (
+	slowestRate = 1024 // bytes a second
+	// uploadPatience allows for a file that is piped from a program that pauses.
+	uploadPatience = 10
+	// Small requests are bounded by the queues, and must get through when large ones crowd the server.
+	freeBytes = 16 << 10
+)
+
+func (x *exchange) watchBody() {
+	request, patience := x.c.Request, x.server.options.ClientTimeout
+	if request.ContentLength == 0 {
+		x.body.ended = io.EOF
+		return
+	}
+	_ = x.control.SetReadDeadline(x.trace.Started.Add(patience)) // net/http reads what a route leaves.
+	if x.route.upload != "" {
+		patience *= uploadPatience
+	}
+	x.body = requestBody{ReadCloser: request.Body, control: x.control, patience: patience, credit: patience}
+}
+
+func (b *requestBody) Read(into []byte) (int, error) {
+	if b.ended != nil { // A deadline set now would end net/http's watch on the connection, and so the request.
+		return 0, b.ended
+	}
+	start := time.Now()
+	_ = b.control.SetReadDeadline(start.Add(b.credit)) // It fails only with no connection.
+	n, err := b.ReadCloser.Read(into)
+	b.received += int64(n)
+	b.credit = min(b.patience, b.credit-time.Since(start)+time.Duration(n)*time.Second/slowestRate)
+	switch {
+	case err == nil || err == io.EOF: //nolint:errorlint // A reader gives io.EOF itself.
+		b.ended = err
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		b.ended = errSlowClient
+	default:
+		b.ended = fault.New(fault.Invalid, "incomplete_body", "the connection ended before the whole body had arrived (%v); nothing was changed", err)
+	}
+	return n, b.ended
+}
+
+// readBody reads the body of a route that takes no query parameter.
+func readBody(c *gin.Context) ([]byte, error) {
+	if _, err := parameters(c); err != nil {
+		return nil, err
+	}
+	x, size := exchangeOf(c), max(c.Request.ContentLength, 0)
+	if err := x.claim(size); err != nil {
+		return nil, err
+	}
+	body := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
+	for step := max(size, freeBytes) + 1; ; step = freeBytes {
+		_, err := io.CopyN(body, &x.body, step)
+		if refused := x.claim(int64(body.Len())); refused != nil {
+			return nil, refused
+		}
+		if errors.Is(err, io.EOF) {
+			return body.Bytes(), nil
+		} else if err != nil {
+			return nil, err
+		}
+	}
+}
+
+// claim raises the request's share of the budget to a size.
+func (x *exchange) claim(size int64) error {
+	bodies, more := x.server.bodies, size-x.body.claimed
+	switch {
+	case size > MaxBodyBytes:
+		return errBodyTooLarge
+	case size <= freeBytes || more <= 0:
+		return nil
+	}
+	// A request that is alone passes, so that no budget is too small for the largest.
+	if used := bodies.used.Add(more); used > bodies.limit && used > size {
+		bodies.used.Add(-more)
+		return errNoRoom
+	}
+	x.body.claimed = size
+	return nil
+}
+
+func (x *exchange) releaseBody() {
+	if x.body.claimed > 0 {
+		x.server.bodies.used.Add(-x.body.claimed)
+	}
+}
+
+// lingerLimit is how long a refused client may go on sending.
+const lingerLimit = 5 * time.Second
+
+// refuseEarly sends a refusal while the client may still be sending, and then discards the rest:
+// closing instead would reset the connection, and most clients would never see the refusal.
+func (x *exchange) refuseEarly(write func()) {
+	request := x.c.Request
+	if x.body.ended != nil || request.ProtoMajor > 1 || request.Header.Get("Expect") != "" && x.body.received == 0 {
+		write()
+		return
+	}
+	_ = x.control.EnableFullDuplex() // These fail only with no connection.
+	write()
+	x.Flush()
+	_ = x.control.SetReadDeadline(time.Now().Add(min(lingerLimit, x.server.options.ClientTimeout)))
+	if _, err := io.Copy(io.Discard, x.body.ReadCloser); err != nil {
+		panic(http.ErrAbortHandler) // What is left of the body must not be read as the next request.
+	}
+}

@@ -1,0 +1,158 @@
+package backup
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"maps"
+	"math"
+	"slices"
+
+	"lasso/builder"
+	"lasso/internal/catalog"
+	"lasso/internal/journal"
+	"lasso/internal/service"
+	"lasso/query"
+	"lasso/storage"
+	"lasso/storage/state"
+)
+
+// carryOver copies the keys, so that a revoked one stays revoked, the audit trail, the versions, and
+// the hashes of erased ids. Those mean something only under the secret that made them.
+func carryOver(ctx context.Context, later, restored *state.Store) error {
+	keys, err := later.Keys(ctx)
+	if err != nil {
+		return err
+	}
+	datasets, err := later.Datasets(ctx)
+	if err != nil {
+		return err
+	}
+	return restored.Update(ctx, func(tx state.Queries) (err error) {
+		for _, key := range keys {
+			err = errors.Join(err, tx.ReplaceKey(ctx, key))
+		}
+		for _, dataset := range datasets {
+			if later.ID == restored.ID {
+				err = errors.Join(err, carryDataset(ctx, later, tx, dataset))
+			}
+		}
+		return errors.Join(err, carryAudit(ctx, later, tx))
+	})
+}
+
+func carryDataset(ctx context.Context, later *state.Store, tx state.Queries, dataset state.Dataset) error {
+	hashes, err := later.Erasures(ctx, dataset.Name, 0)
+	if err != nil {
+		return err
+	}
+	row, err := tx.LockDataset(ctx, dataset.Name, -1)
+	if err != nil {
+		return err
+	}
+	row.Version = max(row.Version, dataset.Version) + 1
+	return errors.Join(tx.SaveCounters(ctx, row), tx.AddErasures(ctx, dataset.Name, row.Version, hashes))
+}
+
+func carryAudit(ctx context.Context, later *state.Store, tx state.Queries) error {
+	const page = 5000
+	for before := ""; ; {
+		rows, err := later.Audit(ctx, "", before, page)
+		if err != nil || len(rows) == 0 {
+			return err
+		}
+		if err := tx.AppendAudit(ctx, rows); err != nil {
+			return err
+		}
+		before = rows[len(rows)-1].ID
+	}
+}
+
+// eraseAgain runs an instance on the staged data, and has it erase whom the later store has erased.
+func eraseAgain(ctx context.Context, later *state.Store, staging string, progress io.Writer) (people int, err error) {
+	config := service.Defaults()
+	config.Data, config.Index, config.Maintenance = staging, false, true
+	instance, err := service.Open(ctx, config, config.OpenWarehouse(progress))
+	if err != nil {
+		return 0, err
+	}
+	defer func() { err = errors.Join(err, instance.Close()) }()
+	for _, name := range instance.Catalog.Names() {
+		erased := journal.NewErased(name, later.Secret)
+		if err := erased.Load(ctx, later.Queries, math.MaxInt64); err != nil {
+			return 0, err
+		}
+		if erased.Len() == 0 {
+			continue
+		}
+		ids, err := findErased(ctx, instance.Catalog, name, erased)
+		if err == nil {
+			err = erase(ctx, instance, name, ids)
+		}
+		if err != nil {
+			return 0, err
+		}
+		people += len(ids)
+	}
+	return people, nil
+}
+
+// findErased tries every id in a dataset's tables and journal, as only hashes are kept of the erased.
+func findErased(ctx context.Context, datasets *catalog.Catalog, name string, erased *journal.Erased) ([]string, error) {
+	draft, err := datasets.Peek(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	defer draft.Close()
+	found := map[string]bool{}
+	try := func(id query.ID) bool {
+		if erased.Has(id) {
+			found[id.String()] = true
+		}
+		return false
+	}
+	err = draft.Replay(ctx, draft.Schema, func(batch *journal.Batch) error { batch.Drop(try); return nil })
+	for _, source := range idColumns(draft.Definition) {
+		err = errors.Join(err, datasets.Warehouse().Reader(source).Members(ctx, query.Const(true), func(ids storage.IDs) error {
+			for i := range ids.Len() {
+				try(ids.At(i))
+			}
+			return nil
+		}))
+	}
+	return slices.Sorted(maps.Keys(found)), err
+}
+
+// idColumns presents each column of ids as a table of profiles with no tags.
+func idColumns(definition *catalog.Definition) (sources []builder.Source) {
+	schema := (&query.Schema{ID: definition.Schema.ID}).Clone()
+	for slot, table := range definition.Tables() {
+		sources = append(sources, builder.Source{Schema: schema, Profiles: table.Mapping})
+		if slot.Kind == storage.Links {
+			reversed := table.Mapping
+			reversed.ID = reversed.To
+			sources = append(sources, builder.Source{Schema: schema, Profiles: reversed})
+		}
+	}
+	return sources
+}
+
+// erase ends with a compaction, which takes the people off the disk and out of fixed lists.
+func erase(ctx context.Context, instance *service.Service, name string, ids []string) error {
+	const idsPerBatch = 2000
+	for batch := range slices.Chunk(ids, idsPerBatch) {
+		body, _ := json.Marshal(map[journal.Kind][]string{journal.Erasures: batch}) // It is plain strings.
+		if _, err := instance.Live.Write(ctx, name, journal.Erasures, body, ""); err != nil {
+			return err
+		}
+	}
+	job, err := instance.Live.Compact(ctx, name)
+	if err == nil {
+		job, err = instance.Jobs.Wait(ctx, job.ID)
+	}
+	if err == nil && job.Error != nil {
+		return job.Error
+	}
+	return err
+}
