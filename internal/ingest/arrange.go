@@ -105,8 +105,9 @@ type rows struct {
 
 func (r *rows) take(chosen []int) *rows {
 	taken := &rows{id: r.id.take(chosen), to: r.to.take(chosen), time: r.time.take(chosen), weight: r.weight.take(chosen)}
-	for _, row := range chosen {
-		taken.lines = append(taken.lines, r.lines[row])
+	taken.lines = make([]int64, len(chosen))
+	for i, row := range chosen {
+		taken.lines[i] = r.lines[row]
 	}
 	for _, c := range r.fields {
 		taken.fields = append(taken.fields, c.take(chosen))

@@ -12,7 +12,7 @@ import (
 type origin uint8
 
 const (
-	verbatim    origin = iota // a Parquet string: text unless the field is known to be something else
+	verbatim    origin = iota // a Parquet string or an escaped cell: text unless the field is known to be something else
 	quoted                    // a JSON string, which may also spell a date or a timestamp
 	numeral                   // a JSON or Parquet number, digit for digit
 	truth                     // a JSON or Parquet boolean
@@ -107,8 +107,13 @@ func (c *column) take(rows []int) *column {
 	taken := &column{name: c.name, native: c.native, unsigned: c.unsigned, list: c.list, firstList: c.firstList}
 	taken.Ends = make([]uint32, len(rows))
 	shared := len(c.Texts) <= len(rows)
-	if shared {
-		taken.Texts, taken.origins = slices.Clone(c.Texts), slices.Clone(c.origins)
+	switch {
+	case c.native != "":
+		taken.Keys = make([]int64, 0, len(rows))
+	case shared:
+		taken.Codes, taken.Texts, taken.origins = make([]uint32, 0, len(rows)), slices.Clone(c.Texts), slices.Clone(c.origins)
+	default:
+		taken.Codes, taken.Texts, taken.origins = make([]uint32, 0, len(rows)), make([]string, 0, len(rows)), make([]origin, 0, len(rows))
 	}
 	for i, row := range rows {
 		first, end := c.Span(row)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode"
 
+	"lasso/internal/cells"
 	"lasso/query"
 )
 
@@ -50,8 +51,8 @@ func (t *table) firstRecords(d dialect, text []byte, from int64) (records []reco
 
 // name tidies a cell that may name a column.
 func (t *table) name(raw string) string {
-	if t.options.Strict {
-		return raw
+	if exact, escaped := cells.Unescape(raw); escaped && !t.sheet || t.options.Strict {
+		return exact
 	}
 	raw = strings.TrimPrefix(strings.TrimPrefix(raw, "\ufeff"), string(rune(numberMark)))
 	lines := strings.FieldsFunc(raw, func(r rune) bool { return unicode.IsControl(r) && unicode.IsSpace(r) })

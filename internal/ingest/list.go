@@ -18,7 +18,7 @@ type listParser struct {
 }
 
 func (p *listParser) add(text []byte, line int64) *Error {
-	if len(text) > 1 && text[0] == '[' && (text[1] == '"' || text[1] == '\'' || text[1] == '{' || text[1] == ']') {
+	if len(text) > 1 && text[0] == '[' && text[len(text)-1] == ']' && (text[1] == '"' || text[1] == '\'' || text[1] == '{' || text[1] == ']') {
 		if string(text) == "[]" {
 			return nil
 		}

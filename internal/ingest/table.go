@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"lasso/internal/cells"
 	"lasso/query"
 )
 
@@ -19,6 +20,7 @@ type table struct {
 	names, unnamed []string
 	headerLine     int64
 	widths         []int    // that a row may have
+	footers        bool     // words alone in the last row are a footer, not an id
 	header         []string // the names as the file spells them
 	id             int      // the place of the id column, or -1
 }
@@ -61,6 +63,7 @@ func (f *File) readTable(ctx context.Context, t *table, chunks *chunker, records
 		return err
 	}
 	t.id, f.unnamed, f.report.ReadAs.HeaderLine = slices.Index(t.names, f.roles.id), t.unnamed, t.headerLine
+	t.footers = t.showsFooters(records[above:])
 	for _, name := range t.names {
 		if seen.sawName(name); f.wants(name) && !f.roles.has(name) {
 			seen.field(name).list = f.isList(name)
@@ -75,6 +78,17 @@ func (f *File) readTable(ctx context.Context, t *table, chunks *chunker, records
 	chunks.cut = t.cut
 	newParser := func(s *textSlot) func(chunk) { return f.newTableParser(t, s).parse }
 	return f.readText(ctx, chunks, &textFormat{newParser, t.interpret, fraction}, seen)
+}
+
+// showsFooters reports whether the first ids are unlike words, so that words in place of the last
+// are no id.
+func (t *table) showsFooters(rows []record) bool {
+	if len(rows) < 2 || len(t.names) < 2 {
+		return false
+	}
+	return t.id < 0 || !slices.ContainsFunc(rows[:min(len(rows)-1, sampleRows)], func(r record) bool {
+		return t.id < len(r.cells) && !slices.Equal(r.cells, t.header) && (strings.Contains(r.cells[t.id], " ") || !strings.ContainsAny(r.cells[t.id], "0123456789@"))
+	})
 }
 
 // matchCase lets a header differ in letter case from the dataset's tags and from the options.
@@ -145,14 +159,16 @@ func (f *File) isList(name string) bool {
 // interpret trims each distinct text and empties those that mean missing.
 func (t *table) interpret(c *column) {
 	c.origins = resize(c.origins, len(c.Texts))
+	plain := cell
+	if t.options.Strict {
+		plain = strictCell
+	}
 	for code, text := range c.Texts {
-		from := strictCell
-		if !t.options.Strict {
-			if from = cell; text != "" && (!ordinary[text[0]] || !ordinary[text[len(text)-1]]) {
-				text, from = t.tidy(text)
-			}
+		from := plain
+		if text != "" && (!ordinary[text[0]] || !ordinary[text[len(text)-1]]) {
+			text, from = t.tidy(text)
 		}
-		if t.options.Nulls != nil && slices.Contains(t.options.Nulls, text) {
+		if t.options.Nulls != nil && from != verbatim && slices.Contains(t.options.Nulls, text) {
 			text = ""
 		}
 		c.Texts[code], c.origins[code] = text, from
@@ -162,14 +178,19 @@ func (t *table) interpret(c *column) {
 // ordinary marks the bytes that no text that needs tidying starts or ends with.
 var ordinary = func() (marks [256]bool) {
 	for c := '!'; c < utf8.RuneSelf; c++ {
-		marks[c] = c != '\\' && c != '='
+		marks[c] = c != '\\' && c != '=' && c != '\''
 	}
 	return marks
 }()
 
 func (t *table) tidy(text string) (string, origin) {
-	if t.sheet && text[0] == numberMark {
+	switch exact, escaped := cells.Unescape(text); {
+	case t.sheet && text[0] == numberMark:
 		return text[1:], sheetNumber
+	case escaped && !t.sheet:
+		return exact, verbatim
+	case t.options.Strict:
+		return text, strictCell
 	}
 	switch text = strings.TrimSpace(text); {
 	case text == `\N`:

@@ -60,7 +60,7 @@ func (p *tableParser) skips(line int64, lastChunk bool) bool {
 	case blank(cells):
 	case p.repeatsHeader():
 		reason = "the header again"
-	case lastChunk && len(p.names) > 1 && p.atLastRecord() && p.isFooter():
+	case lastChunk && p.atLastRecord() && p.isFooter():
 		reason = "a total or a note"
 	default:
 		return false
@@ -115,7 +115,7 @@ func (p *tableParser) isFooter() bool {
 			hasID = hasID || i == p.id && i != label
 		}
 	}
-	if len(filled) == 0 || hasID {
+	if len(filled) == 0 || hasID || len(filled) == 1 && !p.footers {
 		return false
 	}
 	if slices.Contains(totalWords, strings.ToLower(strings.TrimRight(filled[0], " :："))) {

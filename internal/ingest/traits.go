@@ -102,7 +102,7 @@ func cellTraits(text string) traits {
 	if n, ok := plainInt(text); ok {
 		return integerTraits(n) | compactTraits(text)
 	}
-	if first := text[0]; isDigit(first) || first|0x20 < 'a' || first|0x20 > 'z' {
+	if mayBeNumber(text) {
 		if t := numberTraits(text, '.', pointWhole, pointDecimal) | numberTraits(text, ',', commaWhole, commaDecimal); t != 0 {
 			return t | dottedTraits(text)
 		}
@@ -112,6 +112,15 @@ func cellTraits(text string) traits {
 		t |= momentTraits(text)
 	}
 	return t
+}
+
+// mayBeNumber quickly rules out words and dates.
+func mayBeNumber(text string) bool {
+	digits := leadingDigits(text)
+	if digits == 0 {
+		return text[0]|0x20 < 'a' || text[0]|0x20 > 'z'
+	}
+	return digits == len(text) || text[digits] != '-' && text[digits] != '/'
 }
 
 func integerTraits(n int64) traits {
