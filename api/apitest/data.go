@@ -38,6 +38,11 @@ func Lines(t testing.TB, data *storagetest.Dataset, slot catalog.Slot) (file []b
 	require.NoError(t, data.Stream(slot.Kind, slot.Name)(func(batch *storage.Batch) error {
 		for i, row := range batch.Profiles() {
 			line := Row(fields, row.Tags)
+			for name := range fields { // A file carries only the tags that it names.
+				if _, named := line[name]; !named {
+					line[name] = nil
+				}
+			}
 			switch line["_id"] = row.ID.String(); slot.Kind {
 			case storage.Events:
 				line["_time"] = query.Timestamp.JSON(query.Value{Key: batch.Times[i]})

@@ -29,6 +29,8 @@ func (c Cut) OverReplaced(batch *Batch, sticky func(tag string) bool) {
 	}
 	batch.keepPatches(func(patch *overlay.Patch) bool {
 		keepTags(patch, func(tag string) bool { return !c.carries(tag) || sticky(tag) })
+		// A profile that the load dropped is not brought back just to lack some tags.
+		patch.Create = patch.Create && !patch.Set.Equal(nil)
 		return len(patch.Set) > 0
 	})
 }

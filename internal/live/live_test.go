@@ -218,3 +218,16 @@ func TestErasure(t *testing.T) {
 	requireGone()
 	requireOffDisk()
 }
+
+func TestOldChangesAreCompactedUnasked(t *testing.T) {
+	statetest.Each(t, func(t *testing.T, dsn string) {
+		t.Parallel()
+		s := start(t, func(setup *apitest.Setup) { setup.State, setup.Live.CompactAfter = dsn, time.Millisecond })
+		for route, body := range map[string]string{"updates": updates(`{"id": 1, "delete": true}`), "erasures": `{"ids": [2]}`} {
+			version := s.Post("d/"+route, body).OK()["version"]
+			s.Eventually("a compaction", func() bool { return s.Get("d").OK()["backlog"] == 0.0 })
+			assert.Equal(t, version, s.Get("d").OK()["version"], "pages of ids survive it")
+		}
+		assert.Equal(t, []string{"3"}, s.IDs("d", everyone))
+	})
+}

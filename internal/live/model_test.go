@@ -127,6 +127,7 @@ func (m *model) update() {
 		m.apply(u)
 		batch, m.updates = append(batch, entry), append(m.updates, u)
 	}
+	m.T.Logf("step %d: %v", m.step(), batch)
 	m.Post("d/updates", object{"updates": batch}).OK()
 }
 
@@ -147,6 +148,7 @@ func (m *model) erase() {
 	id := m.someone()
 	m.erased[id] = true
 	delete(m.profiles, id)
+	m.T.Logf("step %d: erase %s", m.step(), id)
 	m.Post("d/erasures", object{"ids": []string{id.String()}}).OK()
 }
 
@@ -154,6 +156,7 @@ func (m *model) erase() {
 func (m *model) load(file *storagetest.Dataset, slot catalog.Slot, mode string) {
 	m.cut += m.r.IntN(m.step() - m.cut + 1)
 	text, options := apitest.Lines(m.T, file, slot)
+	m.T.Logf("step %d: %s, mode %s, cut at step %d", m.step(), options, mode, m.cut)
 	m.Import("d", options+"&confirm=true&mode="+mode+asOf(m.moments[m.cut]), text).OK()
 }
 
@@ -192,7 +195,7 @@ func (m *model) replace() {
 			maps.DeleteFunc(u.set, func(tag string, _ []query.Item) bool {
 				return m.lastWord(u.id, tag) != i || slices.Contains(carried, tag) && tag != stickyTag
 			})
-			if len(u.set) == 0 {
+			if u.create = u.create && !u.set.Equal(nil); len(u.set) == 0 {
 				continue
 			}
 		}

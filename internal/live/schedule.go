@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"lasso/internal/catalog"
-	"lasso/internal/journal"
 	"lasso/storage/state"
 )
 
@@ -53,22 +52,29 @@ func (s *Service) compactIfDue(ctx context.Context, row state.Dataset) error {
 }
 
 func (s *Service) due(ctx context.Context, row state.Dataset, definition *catalog.Definition) (bool, error) {
-	olderThan := func(age time.Duration, kind journal.Kind, after int64) (bool, error) {
-		at, err := s.catalog.Store().FirstEntryAfter(ctx, row.Name, after, string(kind))
-		if errors.Is(err, state.ErrNotFound) {
-			return false, nil
-		}
-		return err == nil && time.Since(at) > age, err
-	}
 	// Starting at a quarter of the limit leaves writers room while the compaction runs.
 	if row.Backlog >= max(1, s.options.BacklogLimit/4) {
 		return true, nil
 	}
-	due, err := olderThan(min(erasureDelay, s.options.CompactAfter), journal.Erasures, definition.Tidied)
-	for _, kind := range []journal.Kind{journal.Updates, journal.Events} {
-		if !due && err == nil && row.Backlog > 0 && definition.Attachment == nil {
-			due, err = olderThan(s.options.CompactAfter, kind, definition.Folded())
+	switch erasure, err := s.catalog.Store().FirstErasureAfter(ctx, row.Name, definition.Tidied); {
+	case err == nil:
+		if due, err := s.olderThan(ctx, row.Name, erasure-1, min(erasureDelay, s.options.CompactAfter)); due || err != nil {
+			return due, err
 		}
+	case !errors.Is(err, state.ErrNotFound):
+		return false, err
 	}
-	return due, err
+	if row.Backlog == 0 || definition.Attachment != nil {
+		return false, nil
+	}
+	return s.olderThan(ctx, row.Name, definition.Folded(), s.options.CompactAfter)
+}
+
+// olderThan reports whether the journal's first entry above a version has reached an age.
+func (s *Service) olderThan(ctx context.Context, dataset string, after int64, age time.Duration) (bool, error) {
+	at, err := s.catalog.Store().FirstEntryAfter(ctx, dataset, after, "")
+	if errors.Is(err, state.ErrNotFound) {
+		return false, nil
+	}
+	return err == nil && time.Since(at) > age, err
 }

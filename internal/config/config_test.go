@@ -1,0 +1,60 @@
+package config
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/spf13/pflag"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+type sections struct {
+	Tables map[string]struct{ ID string }
+}
+
+func flagsWith(t *testing.T, file string, args ...string) *pflag.FlagSet {
+	path := filepath.Join(t.TempDir(), "lasso.yaml")
+	require.NoError(t, os.WriteFile(path, []byte(file), 0o600))
+	t.Setenv("LASSO_CONFIG", path)
+	flags := pflag.NewFlagSet("test", pflag.ContinueOnError)
+	for _, name := range []string{"config", "data", "listen", "index-budget", "state"} {
+		flags.String(name, "default", "")
+	}
+	flags.Int("workers", 1, "")
+	require.NoError(t, flags.Parse(args))
+	return flags
+}
+
+func TestAFlagBeatsAVariableAndThatTheFile(t *testing.T) {
+	t.Setenv("LASSO_DATA", "variable")
+	t.Setenv("LASSO_LISTEN", "variable")
+	// Notepad's form: a byte-order mark and CRLF.
+	flags := flagsWith(t, "\ufeffdata: file\r\nlisten: file\r\nindex_budget: file\r\nserver: x\r\ntables: {a: {id: b}}\r\n", "--data", "flag")
+	require.NoError(t, Apply(flags))
+	for name, want := range map[string]string{"data": "flag", "listen": "variable", "index-budget": "file", "state": "default"} {
+		assert.Equal(t, want, flags.Lookup(name).Value.String())
+	}
+	read, err := Sections[sections](flags)
+	require.NoError(t, err)
+	assert.Equal(t, "b", read.Tables["a"].ID)
+}
+
+func TestMistakesInTheFileAreNamed(t *testing.T) {
+	for file, cause := range map[string]string{
+		"data: a\nwokers: 2":      `line 2: unknown setting "wokers"; did you mean "workers"?`,
+		"workers: many":           "line 1",
+		"data: [a, b]":            "single value",
+		"data: a\ndata: b":        "already defined",
+		"tables: {a: {idd: b}}":   "field idd not found",
+		"data: a\n  listen: deep": "line 2",
+	} {
+		flags := flagsWith(t, file)
+		err := Apply(flags)
+		if err == nil {
+			_, err = Sections[sections](flags)
+		}
+		assert.ErrorContains(t, err, cause, file)
+	}
+}
