@@ -115,11 +115,12 @@ func percent(part, whole int64) string {
 // -1 it spins.
 func newProgress(w io.Writer, doing string, total int64, options ...progressbar.Option) *progressbar.ProgressBar {
 	if !isTerminal(w) {
-		return progressbar.DefaultSilent(total)
+		w = io.Discard
 	}
 	return progressbar.NewOptions64(total, append(options,
 		progressbar.OptionSetWriter(w), progressbar.OptionSetDescription(doing), progressbar.OptionSetWidth(30),
-		progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish(), progressbar.OptionSetSpinnerChangeInterval(0))...)
+		progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish(),
+		progressbar.OptionSetSpinnerChangeInterval(0))...) // The spinner's own goroutine would race with the writer.
 }
 
 // progressWriter counts bytes on a bar. A bar that cannot draw must not fail the work.
