@@ -125,7 +125,7 @@ func BenchmarkStandard(b *testing.B) {
 	runCases(b, x, x.Engine(nil), slices.Concat(workload.Headline, workload.Wide(*benchProfiles), []workload.Case{
 		workload.TwoPercent, workload.Half, valuesOf("spend"), valuesOf("last_active"),
 		countOf("100,000 ids", func(d workload.Dice) query.Node { return someIDs(d.Rand, 100_000) }),
-		countOf("a known salt", func(d workload.Dice) query.Node { return query.Bucket{Salt: "spring", Hi: d.IntN(query.Buckets)} }),
+		countOf("a new salt", func(d workload.Dice) query.Node { return query.Bucket{Salt: fmt.Sprint("salt", d.Uint32()), Hi: 999} }),
 	}))
 }
 

@@ -106,3 +106,29 @@ func eachBit(words []uint64, visit func(bit int)) {
 		}
 	}
 }
+
+// rankWords follow each of a multi tag's heavy bitmaps: for each strip, 16 bits that count the rows before it.
+const rankWords = blockWords / stripWords / 4
+
+func appendRanks(to []uint64, b *bitmap, words int) []uint64 {
+	var ranks [rankWords]uint64
+	count := 0
+	for strip := range words / stripWords {
+		ranks[strip/4] |= uint64(count) << (strip % 4 * 16)
+		count += countBits(b[strip*stripWords:][:stripWords])
+	}
+	return append(to, ranks[:]...)
+}
+
+// rank counts the rows below one, given the words that appendRanks made.
+func (b *bitmap) rank(row uint16, ranks []uint64) int {
+	strip := row / 64 / stripWords
+	return int(uint16(ranks[strip/4]>>(strip%4*16))) + countBits(b[strip*stripWords:row/64]) + bits.OnesCount64(b[row/64]&(1<<(row%64)-1))
+}
+
+func countBits(words []uint64) (count int) {
+	for _, word := range words {
+		count += bits.OnesCount64(word)
+	}
+	return count
+}

@@ -54,7 +54,7 @@ type bucket struct {
 }
 
 func (p *planner) newBucket(leaf query.Bucket) *bucket {
-	const hashCost = 25
+	const hashCost = 10
 	b := &bucket{Bucket: leaf, ids: &p.index.ids}
 	b.estimate = estimate{share: float64(leaf.Hi-leaf.Lo+1) / query.Buckets, cost: 16 * bitmapCost, probe: missCost}
 	if at := slices.IndexFunc(p.salts, func(s *saltedBuckets) bool { return s.salt == leaf.Salt }); at >= 0 {
@@ -96,9 +96,18 @@ func (b *bucket) hashBlock(w *worker) []uint16 {
 	if b.cached != nil {
 		buffer = new([]uint16)
 	}
-	buckets, hash := resize(buffer, w.block.words*64), b.hasher(w)
-	for row := range w.block.rows {
-		buckets[row] = hash(row)
+	buckets := resize(buffer, w.block.words*64)
+	if b.ids.textual {
+		hash := b.hasher(w)
+		for row := range w.block.rows {
+			buckets[row] = hash(row)
+		}
+	} else {
+		hasher := numberHasher{salt: b.Salt}
+		var frame [frameLength]uint64
+		for first := 0; first < w.block.rows; first += frameLength {
+			hasher.hashAll(buckets[first:], b.ids.blocks[w.block.number].numbers.frameAt(first, &frame), &w.key)
+		}
 	}
 	if b.cached != nil {
 		b.cached.blocks[w.block.number].Store(buffer)

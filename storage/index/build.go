@@ -222,7 +222,11 @@ func (b *builder) encodeColumn(e *encoder, i int) (err error) {
 	}
 	column := &b.dir.Columns[i]
 	if staged := &b.encoding.columns[i]; len(staged.rows) > 0 {
-		offset, err = b.file.append(e.encode(column.Tag, staged, b.encoding.ids.Len(), &b.symbols[i]))
+		var encoded []byte
+		if encoded, err = e.encode(column.Tag, staged, b.encoding.ids.Len(), &b.symbols[i]); err != nil {
+			return fmt.Errorf("tag %s: %w", query.Excerpt(column.Name), err)
+		}
+		offset, err = b.file.append(encoded)
 	}
 	column.Segments = append(column.Segments, offset)
 	return err

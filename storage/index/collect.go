@@ -43,34 +43,35 @@ func (x *Index) Collect(ids func(yield func(storage.IDs) error) error) (*Set, er
 	return newSet(x, blocks), nil
 }
 
-func (c *collector) add(ids storage.IDs) error {
+func (c *collector) add(ids storage.IDs) (err error) {
 	if len(c.waiting) == 0 {
 		return nil
 	}
 	if c.index.ids.textual {
-		return addAll(c, ids.Texts, func(id string) {
-			list := &c.waiting[c.index.ids.blockOf(query.ID{Text: id})]
-			list.Texts = append(list.Texts, id)
-		})
-	}
-	return addAll(c, ids.Numbers, func(id uint64) {
-		list := &c.waiting[lastAtMost(c.firsts, id)]
-		list.Numbers = append(list.Numbers, id)
-	})
-}
-
-func addAll[T uint64 | string](c *collector, ids []T, add func(id T)) error {
-	for chunk := range slices.Chunk(ids, maxWaiting) {
-		for _, id := range chunk {
-			add(id)
+		for i := 0; i < len(ids.Texts) && err == nil; i++ {
+			list := &c.waiting[c.index.ids.blockOf(query.ID{Text: ids.Texts[i]})]
+			list.Texts = append(list.Texts, ids.Texts[i])
+			err = c.added(1)
 		}
-		if c.count += len(chunk); c.count >= maxWaiting {
-			if err := c.lookUp(); err != nil {
-				return err
-			}
+		return err
+	}
+	var buffer [searchBatch]int
+	for batch := range slices.Chunk(ids.Numbers, searchBatch) {
+		for i, block := range lastAtMostEach(c.firsts, batch, &buffer) {
+			c.waiting[block].Numbers = append(c.waiting[block].Numbers, batch[i])
+		}
+		if err := c.added(len(batch)); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+func (c *collector) added(n int) error {
+	if c.count += n; c.count < maxWaiting {
+		return nil
+	}
+	return c.lookUp()
 }
 
 func (c *collector) lookUp() error {
@@ -92,11 +93,8 @@ func (c *collector) lookUpBlock(w *worker) {
 		c.found[number] = new(bitmap)
 	}
 	found, row := c.found[number], 0
-	for _, id := range waiting.Numbers {
-		if id >= c.firsts[number] {
-			row = block.numbers.lastAtMost(id, lastAtMost(block.numbers.bases, id))
-			found[row/64] |= uint64(oneIf(block.numbers.at(row) == id)) << (row % 64)
-		}
+	for batch := range slices.Chunk(waiting.Numbers, searchBatch) {
+		block.numbers.markEach(batch, found)
 	}
 	for _, text := range w.sorter.sortTexts(waiting.Texts) {
 		var exists bool

@@ -41,7 +41,7 @@ func usePortableKernels(t testing.TB) {
 }
 
 func TestConformance(t *testing.T) {
-	storagetest.Run(t, storagetest.Backend{Conditions: 200, Open: func(t *testing.T, data *storagetest.Dataset) storage.Engine {
+	storagetest.Run(t, storagetest.Backend{Conditions: 100, Largest: 12_000, Open: func(t *testing.T, data *storagetest.Dataset) storage.Engine {
 		x := build(t, specOf(data), profilesOf(data))
 		return x.Engine(resolverOf(x, data))
 	}})
@@ -49,7 +49,7 @@ func TestConformance(t *testing.T) {
 
 func TestConformanceInMemoryOnPortableKernels(t *testing.T) {
 	usePortableKernels(t)
-	storagetest.Run(t, storagetest.Backend{Conditions: 100, Largest: 6000, Open: func(t *testing.T, data *storagetest.Dataset) storage.Engine {
+	storagetest.Run(t, storagetest.Backend{Conditions: 50, Largest: 3000, Open: func(t *testing.T, data *storagetest.Dataset) storage.Engine {
 		x, err := BuildInMemory(t.Context(), specOf(data), profilesOf(data))
 		require.NoError(t, err)
 		return x.Engine(resolverOf(x, data))

@@ -15,7 +15,14 @@ type circuit struct {
 	gates  []gate
 	leaves map[any]wire
 	pairs  map[[2]wire]wire
+	chains map[chainKey][]wire // a group after each number of its children
 	slots  int
+}
+
+// chainKey is the same for a group and the prefixes that are cut from it, which are then walked once.
+type chainKey struct {
+	first *query.Node
+	or    bool
 }
 
 // gate is a leaf, or the conjunction of two earlier gates. The first gate is everyone.
@@ -41,7 +48,7 @@ const maxSlots = 2048
 // CountEach implements storage.Engine.
 func (e *engine) CountEach(ctx context.Context, audiences []query.Node) ([]int64, error) {
 	return answer(ctx, e, func(p *planner) (counts []int64, err error) {
-		c := &circuit{planner: p, gates: make([]gate, 1), leaves: map[any]wire{}, pairs: map[[2]wire]wire{}}
+		c := &circuit{planner: p, gates: make([]gate, 1), leaves: map[any]wire{}, pairs: map[[2]wire]wire{}, chains: map[chainKey][]wire{}}
 		outputs := make([]wire, len(audiences))
 		for i, where := range audiences {
 			if outputs[i], err = c.add(where); err != nil {
@@ -114,15 +121,23 @@ func appendValue(key []byte, v query.Value) []byte {
 }
 
 func (c *circuit) addGroup(children []query.Node, or bool) (wire, error) {
-	var chain wire
-	for _, child := range children {
-		next, err := c.add(child)
-		if err != nil {
-			return chain, err
-		}
-		chain = c.join(chain, next.negatedIf(or))
+	if len(children) == 0 {
+		return wire{negated: or}, nil
 	}
-	return chain.negatedIf(or), nil
+	key := chainKey{&children[0], or}
+	chain := c.chains[key]
+	if chain == nil {
+		chain = make([]wire, 1, len(children)+1)
+	}
+	for len(chain) <= len(children) {
+		next, err := c.add(children[len(chain)-1])
+		if err != nil {
+			return next, err
+		}
+		chain = append(chain, c.join(chain[len(chain)-1], next.negatedIf(or)))
+	}
+	c.chains[key] = chain
+	return chain[len(children)].negatedIf(or), nil
 }
 
 func (c *circuit) join(a, b wire) wire {

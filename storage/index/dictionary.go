@@ -90,6 +90,9 @@ func (f *finder) find(d *dictionary, set *wanted) {
 		hint := f.hint()
 		f.found = append(f.found, span{d.below(r.Lo, hint.first), d.past(r.Hi, d.below(r.Hi, hint.end))})
 	}
+	if !d.textual() {
+		return
+	}
 	for _, prefix := range set.Prefixes {
 		first := d.below(query.Value{Text: prefix}, f.hint().first)
 		length := gallop(d.len()-first, f.hint().len(), func(i int) bool { return strings.HasPrefix(d.textAt(first+i), prefix) })

@@ -1,6 +1,8 @@
 package index
 
 import (
+	"errors"
+
 	"lasso/query"
 	"lasso/storage"
 )
@@ -43,9 +45,11 @@ func (e *encoder) encodeIDs(ids storage.IDs) []byte {
 }
 
 // encode needs a column with at least one item.
-func (e *encoder) encode(tag query.Tag, staged *stagedColumn, rows int, symbols *symbolBuilder) []byte {
+func (e *encoder) encode(tag query.Tag, staged *stagedColumn, rows int, symbols *symbolBuilder) ([]byte, error) {
 	s := &e.segment
-	e.sortItems(staged)
+	if e.sortItems(staged); tag.Multi && e.repeatsAnItem() {
+		return nil, errors.New("a profile has one value twice")
+	}
 	s.rows, s.entries = rows, len(e.starts)-1
 	e.encodeValues(symbols)
 	e.encodeBins(tag.Multi)
@@ -56,75 +60,19 @@ func (e *encoder) encode(tag query.Tag, staged *stagedColumn, rows int, symbols 
 		s.weights = weights{s.weights.floors[:0], s.weights.grades[:0], s.weights.exact[:0]}
 	}
 	s.starts.fill(e.starts)
-	return e.out.encode(s)
+	return e.out.encode(s), nil
 }
 
-// sortItems fills order, rows, starts and keys. A textual tag's keys become its entries.
-func (e *encoder) sortItems(staged *stagedColumn) {
-	e.rankTexts(staged.texts)
-	resize(&e.order, len(staged.keys))
-	resize(&e.rows, len(staged.keys))
-	e.starts, e.keys = e.starts[:0], e.keys[:0]
-	least, greatest := int64(0), int64(len(e.texts)-1)
-	if len(e.texts) > 0 {
-		for i, text := range staged.keys {
-			staged.keys[i] = int64(e.ranks[text])
-		}
-	} else {
-		least, greatest = staged.keys[0], staged.keys[0]
-		for _, key := range staged.keys {
-			least, greatest = min(least, key), max(greatest, key)
-		}
+// repeatsAnItem looks for neighbours of one row that are not in different entries.
+func (e *encoder) repeatsAnItem() bool {
+	repeats := 0
+	for i, row := range e.rows[1:] {
+		repeats += oneIf(row == e.rows[i])
 	}
-	if spread := uint64(greatest - least); spread < uint64(2*len(staged.keys)) {
-		e.sortByCounting(staged, least, int(spread)+1)
-	} else {
-		e.sortByRadix(staged)
+	for _, start := range e.starts[1 : len(e.starts)-1] {
+		repeats -= oneIf(e.rows[start] == e.rows[start-1])
 	}
-	e.starts = append(e.starts, uint64(len(staged.keys)))
-}
-
-func (e *encoder) sortByCounting(staged *stagedColumn, least int64, values int) {
-	next, total := zeroed(&e.codes, values), uint32(0)
-	for _, key := range staged.keys {
-		next[key-least]++
-	}
-	for i, count := range next {
-		if count > 0 {
-			e.starts, e.keys = append(e.starts, uint64(total)), append(e.keys, unsigned(least+int64(i)))
-		}
-		next[i], total = total, total+count
-	}
-	order, rows, from := e.order, e.rows[:len(e.order)], staged.rows[:len(staged.keys)]
-	for item, key := range staged.keys {
-		at := next[key-least]
-		order[at], rows[at], next[key-least] = uint32(item), from[item], at+1
-	}
-}
-
-func (e *encoder) sortByRadix(staged *stagedColumn) {
-	list := e.start(len(staged.keys))
-	for i, key := range staged.keys {
-		list[i] = keyed{unsigned(key), uint32(i)}
-	}
-	list = e.sort()
-	starts, keys := resize(&e.starts, len(list)), resize(&e.keys, len(list)+1)
-	entries, previous := 0, ^list[0].key
-	for i, item := range list {
-		e.order[i], e.rows[i], starts[entries], keys[entries] = item.place, staged.rows[item.place], uint64(i), item.key
-		entries, previous = entries+oneIf(item.key != previous), item.key
-	}
-	e.starts, e.keys = starts[:entries], keys[:entries]
-}
-
-func (e *encoder) rankTexts(texts []string) {
-	e.texts = e.texts[:0]
-	ranks := resize(&e.ranks, len(texts))
-	for _, text := range e.sortTexts(texts) {
-		if ranks[text.place] = uint32(text.key); int(text.key) == len(e.texts) {
-			e.texts = append(e.texts, texts[text.place])
-		}
-	}
+	return repeats > 0
 }
 
 func (e *encoder) value(entry int) query.Value {
@@ -169,7 +117,9 @@ func (e *encoder) encodeBins(multi bool) {
 			clear(e.own[:words])
 			kernels.setRows(&e.own, rows)
 			kernels.or(&e.covered, []operand{{bits: &e.covered}, {bits: &e.own}}, words)
-			next.bitmap = e.store(&e.own)
+			if next.bitmap = e.store(&e.own); multi {
+				s.bitmaps = appendRanks(s.bitmaps, &e.own, words)
+			}
 		} else {
 			kernels.setRows(&e.covered, rows)
 			s.postings = append(s.postings, rows...)
@@ -245,7 +195,11 @@ func (e *encoder) encodeCodes(multi bool, staged *stagedColumn, symbols int) {
 	if !s.shared() {
 		greatest = s.entries - oneIf(s.filled == s.rows)
 	}
-	pack(&s.codes, codes, uint64(greatest))
+	if multi {
+		pack(&s.codes, codes, wholeBytes(greatest))
+	} else {
+		pack(&s.codes, codes, uint64(greatest))
+	}
 }
 
 func (e *encoder) encodeOffsets(rows []uint16) {

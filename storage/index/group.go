@@ -131,7 +131,7 @@ func (g *group) narrow(w *worker, dst *bitmap, start mark, few int) ([]uint16, b
 		return nil, false
 	}
 	rows := w.take().asList()
-	rows = rows[:kernels.extract(rows, dst, w.block.words)]
+	rows = rows[:kernels.extract(rows, dst, w.block.words, nil, 0)]
 	return append(dst.asList()[:0], rows...), true
 }
 

@@ -119,20 +119,30 @@ func detach(texts []string) {
 // listed is a leaf of ids. A block's are looked up when it is evaluated, on whichever core that is.
 type listed struct {
 	estimate
-	ids     *idColumn
-	byBlock []query.IDs
+	column *idColumn
+	ids    query.IDs
 }
 
 func newListed(x *Index, ids query.IDs) *listed {
-	l := &listed{ids: &x.ids, byBlock: make([]query.IDs, len(x.blocks))}
-	x.ids.eachBlock(ids, func(block int, ids query.IDs) { l.byBlock[block] = ids })
+	l := &listed{column: &x.ids, ids: ids}
 	l.share = min(1, float64(len(ids))/float64(x.rows+1))
 	l.cost, l.probe = l.share*blockRows*searchCost/4, searchCost
 	return l
 }
 
+// inBlock returns the ids that the worker's block would hold.
+func (l *listed) inBlock(w *worker) query.IDs {
+	firsts, ids := l.column.firsts[w.block.number:], l.ids
+	if len(firsts) > 1 {
+		end, _ := slices.BinarySearchFunc(ids, firsts[1], query.ID.Compare)
+		ids = ids[:end]
+	}
+	first, _ := slices.BinarySearchFunc(ids, firsts[0], query.ID.Compare)
+	return ids[first:]
+}
+
 func (l *listed) eval(w *worker, dst *bitmap) part {
-	w.pending = l.ids.blocks[w.block.number].appendRows(w.pending[:0], l.byBlock[w.block.number])
+	w.pending = l.column.blocks[w.block.number].appendRows(w.pending[:0], l.inBlock(w))
 	if len(w.pending) == 0 {
 		return part{}
 	}
@@ -140,7 +150,7 @@ func (l *listed) eval(w *worker, dst *bitmap) part {
 }
 
 func (l *listed) keep(w *worker, rows []uint16, want bool) []uint16 {
-	ids, block := l.byBlock[w.block.number], &l.ids.blocks[w.block.number]
+	ids, block := l.inBlock(w), &l.column.blocks[w.block.number]
 	if len(rows)*4 > len(ids) {
 		return keepByEval(w, l, rows, want)
 	}

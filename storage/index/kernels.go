@@ -4,6 +4,7 @@ import (
 	"math/bits"
 	"slices"
 	"strings"
+	"unsafe"
 )
 
 // kernelSet holds the hot loops. Operand lists are never empty, and words is whole strips. The
@@ -15,7 +16,8 @@ type kernelSet struct {
 	// setRows and toggleRows change the bits of the listed rows.
 	setRows, toggleRows func(dst *bitmap, rows []uint16)
 	// extract lists the set bits in ascending order. It may write extractSlack entries past them.
-	extract func(dst []uint16, src *bitmap, words int) int
+	// Meanwhile it may prefetch from a list that has a number of so many bits for each row.
+	extract func(dst []uint16, src *bitmap, words int, ahead []byte, width int) int
 	// bytesWithin and shortsWithin fill dst with a bit for each of the first 64*len(dst) values, which is
 	// set if the value is from lo to hi.
 	bytesWithin  func(dst []uint64, values []uint8, lo, hi uint8)
@@ -23,6 +25,9 @@ type kernelSet struct {
 	// deposit adds to dst the n-th set bit of src for each n that is set in choice. It may read one
 	// word of choice past the last that it needs.
 	deposit func(dst, src *bitmap, choice []uint64, words int)
+	// widen copies the spans' numbers, which have so many bytes each, one after another. It may read and
+	// write widenSlack numbers past any span.
+	widen func(dst []uint32, numbers unsafe.Pointer, size int, spans []span)
 	// matchMarks has a bit for each of the frame's marks, set if with the bias added it is one of the
 	// others, of which there is at least one.
 	matchMarks func(frame *[frameLength]uint16, bias uint16, marks []uint16) uint64
@@ -30,7 +35,7 @@ type kernelSet struct {
 	find func(text, needle string) int
 }
 
-const extractSlack = 4
+const extractSlack, widenSlack = 4, 8
 
 // kernels is the fastest set that this processor runs.
 var kernels = fastestKernels()
@@ -53,6 +58,7 @@ var portableKernels = kernelSet{
 	shortsWithin: within[uint16],
 	deposit:      deposit,
 	matchMarks:   matchMarks,
+	widen:        widen,
 	find:         strings.Index,
 }
 
@@ -98,7 +104,7 @@ func toggleRows(dst *bitmap, rows []uint16) {
 	}
 }
 
-func extract(dst []uint16, src *bitmap, words int) int {
+func extract(dst []uint16, src *bitmap, words int, _ []byte, _ int) int {
 	count := 0
 	eachBit(src[:words], func(row int) {
 		dst[count] = uint16(row)
@@ -140,4 +146,14 @@ func matchMarks(frame *[frameLength]uint16, bias uint16, marks []uint16) (matche
 		}
 	}
 	return matches
+}
+
+func widen(dst []uint32, numbers unsafe.Pointer, size int, spans []span) {
+	reader, n := packedReader{numbers, uint(8 * size), 1<<(8*size) - 1}, 0
+	for _, next := range spans {
+		for i := next.first; i < next.end; i++ {
+			dst[n] = uint32(reader.at(i))
+			n++
+		}
+	}
 }

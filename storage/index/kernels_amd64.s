@@ -6,6 +6,8 @@
 #define LOAD_OPERAND(a, b, c, d) \
 	MOVQ         (BX), DX;           \
 	VPBROADCASTQ 8(BX), Y8;          \
+	PREFETCHT0   512(DX)(AX*1);      \
+	PREFETCHT0   576(DX)(AX*1);      \
 	VPXOR        (DX)(AX*1), Y8, a;   \
 	VPXOR        32(DX)(AX*1), Y8, b; \
 	VPXOR        64(DX)(AX*1), Y8, c; \
@@ -177,10 +179,14 @@ TEXT ·toggleRowsBMI2(SB), NOSPLIT, $0-32
 
 // extractAVX2 visits only the words that have a bit, and writes four rows whether it has them or not,
 // which spares a branch that cannot be predicted.
-TEXT ·extractAVX2(SB), NOSPLIT, $0-48
+TEXT ·extractAVX2(SB), NOSPLIT, $0-80
 	MOVQ  dst_base+0(FP), DI
 	MOVQ  src+24(FP), SI
 	MOVQ  words+32(FP), CX
+	MOVQ  ahead_base+40(FP), R11
+	MOVQ  width+64(FP), R12
+	TESTQ R12, R12
+	CMOVQEQ SI, R11
 	SHLQ  $6, CX
 	XORL  R8, R8
 	VPXOR Y0, Y0, Y0
@@ -205,6 +211,11 @@ word:
 	ADDL    R8, BX
 	POPCNTQ AX, R10
 	LEAQ    (DI)(R10*2), R10
+	TZCNTQ  AX, DX
+	ADDL    BX, DX
+	IMULL   R12, DX
+	SHRL    $3, DX
+	PREFETCHT1 (R11)(DX*1)
 
 rows:
 	EMIT_ROW(0)
@@ -225,7 +236,7 @@ next:
 	JB   strip
 	SUBQ dst_base+0(FP), DI
 	SHRQ $1, DI
-	MOVQ DI, ret+40(FP)
+	MOVQ DI, ret+72(FP)
 	VZEROUPPER
 	RET
 
@@ -371,6 +382,52 @@ found:
 
 done:
 	MOVQ AX, skipped+32(FP)
+	VZEROUPPER
+	RET
+
+// WIDEN copies eight numbers whatever a span's length, and prefetches for the 48th span from it.
+// BX is the span and CX the end of the spans.
+#define WIDEN(LOAD, size, nextSpan, eight) \
+nextSpan:                          \
+	LEAQ       768(BX), R8;        \
+	CMPQ       R8, CX;             \
+	CMOVQCC    BX, R8;             \
+	MOVQ       (R8), R8;           \
+	PREFETCHT0 (SI)(R8*size);      \
+	MOVQ       (BX), AX;           \
+	MOVQ       8(BX), DX;          \
+	SUBQ       AX, DX;             \
+	LEAQ       (DI)(DX*4), DX;     \
+eight:                             \
+	LOAD       (SI)(AX*size), Y0;  \
+	VMOVDQU    Y0, (DI);           \
+	ADDQ       $8, AX;             \
+	ADDQ       $32, DI;            \
+	CMPQ       DI, DX;             \
+	JB         eight;              \
+	MOVQ       DX, DI;             \
+	ADDQ       $16, BX;            \
+	CMPQ       BX, CX;             \
+	JB         nextSpan;           \
+	JMP        done
+
+TEXT ·widenAVX2(SB), NOSPLIT, $0-64
+	MOVQ dst_base+0(FP), DI
+	MOVQ numbers+24(FP), SI
+	MOVQ size+32(FP), AX
+	MOVQ spans_base+40(FP), BX
+	MOVQ spans_len+48(FP), CX
+	SHLQ $4, CX
+	JZ   done
+	ADDQ BX, CX
+	CMPQ AX, $2
+	JE   shorts
+	JA   longs
+	WIDEN(VPMOVZXBD, 1, bytes, eightBytes)
+	WIDEN(VPMOVZXWD, 2, shorts, eightShorts)
+	WIDEN(VMOVDQU, 4, longs, eightLongs)
+
+done:
 	VZEROUPPER
 	RET
 

@@ -1,7 +1,6 @@
 package index
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"runtime"
@@ -38,15 +37,17 @@ func unmap(data []byte) error { return os.NewSyscallError("munmap", unix.Munmap(
 func guarded(work func() error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
-		cause := recover()
-		if cause == nil {
-			return
+		switch cause := recover(); {
+		case cause == nil:
+		case cause == any(ErrDamaged):
+			err = ErrDamaged
+		default:
+			fault, ok := cause.(runtime.Error)
+			if !ok {
+				panic(cause)
+			}
+			err = fmt.Errorf("%w: %w", ErrDamaged, fault)
 		}
-		var fault runtime.Error
-		if failure, ok := cause.(error); !ok || !errors.As(failure, &fault) {
-			panic(cause)
-		}
-		err = fmt.Errorf("%w: %w", ErrDamaged, fault)
 	}()
 	return work()
 }

@@ -86,6 +86,15 @@ func (a *ascending) fill(numbers []uint64) {
 
 func (a *ascending) at(i int) uint64 { return a.bases[uint(i)/frameLength] + a.deltas.at(i) }
 
+// frameAt returns the frame that starts at a place.
+func (a *ascending) frameAt(first int, buffer *[frameLength]uint64) []uint64 {
+	frame, base, deltas := buffer[:min(frameLength, a.length-first)], a.bases[first/frameLength], a.deltas.reader()
+	for i := range frame {
+		frame[i] = base + deltas.at(first+i)
+	}
+	return frame
+}
+
 // search counts the numbers below x. It is quickest when the answer is near the hint.
 func (a *ascending) search(x uint64, hint int) int {
 	frames := gallop(len(a.bases), hint/frameLength+1, func(i int) bool { return a.bases[i] < x })
@@ -120,23 +129,40 @@ func lastAtMost(numbers []uint64, x uint64) int {
 	return at
 }
 
-// lanes is how many searches lastAtMostEach runs side by side, since each waits on its own loads.
-const lanes = 4
+// searchBatch is how many searches advance together. Each waits on its own loads, so a step for all of
+// them takes little longer than a step for a few.
+const searchBatch = 256
 
-// lastAtMostEach is lastAtMost for the first of the xs. Lanes beyond them repeat the last.
-func lastAtMostEach(numbers, xs []uint64) [lanes]int {
-	last := len(xs) - 1
-	xa, xb, xc, xd := xs[0], xs[min(1, last)], xs[min(2, last)], xs[min(3, last)]
-	var a, b, c, d int
-	for n := len(numbers); n > 1; {
-		half := n >> 1
-		a += half & atMost(numbers[a+half], xa)
-		b += half & atMost(numbers[b+half], xb)
-		c += half & atMost(numbers[c+half], xc)
-		d += half & atMost(numbers[d+half], xd)
-		n -= half
+// lastAtMostEach is lastAtMost for each of up to searchBatch xs.
+func lastAtMostEach(numbers, xs []uint64, buffer *[searchBatch]int) []int {
+	places := buffer[:len(xs)]
+	clear(places)
+	for n := len(numbers); n > 1; n -= n / 2 {
+		half, upper := n/2, numbers[n/2:]
+		for i, x := range xs {
+			places[i] += half & atMost(upper[places[i]], x)
+		}
 	}
-	return [lanes]int{a, b, c, d}
+	return places
+}
+
+// markEach sets the bit of each number that is among up to searchBatch xs.
+func (a *ascending) markEach(xs []uint64, found *bitmap) {
+	var buffer [searchBatch]int
+	var distances [searchBatch]uint64
+	places, deltas, last := lastAtMostEach(a.bases, xs, &buffer), a.deltas.reader(), a.length-1
+	for i, frame := range places {
+		places[i], distances[i] = frame*frameLength, xs[i]-a.bases[frame]
+	}
+	for half := frameLength / 2; half > 0; half /= 2 {
+		for i, at := range places {
+			places[i] += half & atMost(deltas.at(min(at+half, last)), distances[i%searchBatch])
+		}
+	}
+	for i, at := range places {
+		at = min(at, last)
+		found[at/64] |= uint64(oneIf(deltas.at(at) == distances[i])) << (uint(at) % 64)
+	}
 }
 
 // gallop counts the leading places, of n, for which below holds. It looks outwards from the hint.

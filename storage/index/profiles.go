@@ -2,7 +2,7 @@ package index
 
 import (
 	"context"
-	"math/bits"
+	"runtime"
 	"slices"
 
 	"lasso/query"
@@ -17,17 +17,39 @@ func (e *engine) Profiles(ctx context.Context, ids query.IDs, tags []string) (*s
 		if batch.IDs, err = e.index.idsOf(ctx, lists); err != nil {
 			return nil, err
 		}
-		columns := make([]storage.Column, len(tags))
-		for i, tag := range tags {
-			batch.Columns[tag] = &columns[i]
-		}
-		_, err = sum(ctx, span{0, len(tags) * oneIf(batch.Len() > 0)}, 0, func(w *worker, i int) {
-			columns[i].Ends = make([]uint32, 0, batch.Len())
-			r := columnReader{worker: w, column: e.index.columns[tags[i]], out: &columns[i]}
-			r.read(e.index, lists)
+		// Each tag is read in runs of blocks, so that one slow tag does not leave the other cores idle.
+		runs := max(1, min(len(lists), batch.Len()/runRows, runtime.GOMAXPROCS(0)))
+		columns := make([]storage.Column, len(tags)*runs)
+		_, err = sum(ctx, span{0, len(columns)}, 0, func(w *worker, task int) {
+			r, run := columnReader{worker: w, column: e.index.columns[tags[task/runs]], out: &columns[task]}, task%runs
+			r.read(e.index, lists[run*len(lists)/runs:(run+1)*len(lists)/runs])
 		})
+		for i, tag := range tags {
+			batch.Columns[tag] = joinColumns(columns[i*runs : (i+1)*runs])
+		}
 		return batch, err
 	})
+}
+
+// runRows is the fewest rows that are worth a task.
+const runRows = 256
+
+func joinColumns(parts []storage.Column) *storage.Column {
+	all := &parts[0]
+	for _, next := range parts[1:] {
+		all.Ends = appendShifted(all.Ends, next.Ends, len(all.Keys)+len(all.Codes))
+		all.Codes = appendShifted(all.Codes, next.Codes, len(all.Texts))
+		all.Keys, all.Texts, all.Weights = append(all.Keys, next.Keys...), append(all.Texts, next.Texts...), append(all.Weights, next.Weights...)
+	}
+	return all
+}
+
+func appendShifted(to, numbers []uint32, by int) []uint32 {
+	added := grow(&to, len(numbers))
+	for i, number := range numbers {
+		added[i] = number + uint32(by)
+	}
+	return to
 }
 
 // locate finds the rows of ascending ids, but not superseded ones.
@@ -51,9 +73,7 @@ type columnReader struct {
 }
 
 func (r *columnReader) read(x *Index, lists []blockList) {
-	if r.column != nil && r.column.tag.Type.Textual() && len(r.column.symbols.ranks) <= 4*cap(r.out.Ends) {
-		r.places = make([]uint32, len(r.column.symbols.ranks))
-	}
+	r.reserve(lists)
 	for _, list := range lists {
 		r.block = &x.blocks[list.block]
 		if r.column == nil || r.column.segments[list.block].filled == 0 {
@@ -72,6 +92,27 @@ func (r *columnReader) read(x *Index, lists []blockList) {
 		}
 	}
 	detach(r.out.Texts)
+}
+
+// reserve makes room for about as many items as the rows should have.
+func (r *columnReader) reserve(lists []blockList) {
+	rows := 0
+	for _, list := range lists {
+		rows += len(list.rows)
+	}
+	if r.out.Ends = make([]uint32, 0, rows); r.column == nil || r.column.filled == 0 {
+		return
+	}
+	items := rows * r.column.sample.items() / r.column.sample.rows
+	if r.column.tag.Multi {
+		items += items / 8
+		r.out.Weights = make([]float64, 0, items)
+	}
+	if !r.column.tag.Type.Textual() {
+		r.out.Keys = make([]int64, 0, items)
+	} else if r.out.Codes = make([]uint32, 0, items); len(r.column.symbols.ranks) <= 4*rows {
+		r.places = make([]uint32, len(r.column.symbols.ranks))
+	}
 }
 
 func (r *columnReader) endRow() {
@@ -105,10 +146,7 @@ func (r *columnReader) readCodes(s *segment, rows []uint16) {
 	}
 }
 
-// readItems finds each item's weight by its place among the rows of its entry.
 func (r *columnReader) readItems(s *segment, rows []uint16) {
-	// For each heavy bin: the words that have been counted, and their bits.
-	counted := zeroed(&r.bounds, len(s.bins))
 	codes := r.itemCodesOf(s, rows)
 	for i, row := range rows {
 		for _, code := range codes[:r.spans[i].len()] {
@@ -117,27 +155,23 @@ func (r *columnReader) readItems(s *segment, rows []uint16) {
 				rank := int(r.column.symbols.ranks[code])
 				entry = r.column.belowRank(s, rank, rank*s.entries/len(r.column.symbols.symbols))
 			}
-			p := s.firstPiece(span{entry, entry + 1})
 			r.addValue(s, code)
-			r.out.Weights = append(r.out.Weights, s.weights.at(p.items.first+p.placeOf(row, r.block.rows, &counted[s.binOf(entry)])))
+			r.out.Weights = append(r.out.Weights, s.weights.at(s.itemOf(entry, row)))
 		}
 		codes = codes[r.spans[i].len():]
 		r.endRow()
 	}
 }
 
-// placeOf counts one entry's rows below a row. For a bitmap it resumes from the last, lower, row:
-// counted holds the words that it passed, and their bits.
-func (p *piece) placeOf(row uint16, blockRows int, counted *span) int {
-	if p.bits == nil {
-		return gallop(len(p.rows), int(row)*len(p.rows)/blockRows, func(i int) bool { return p.rows[i] < row })
+// itemOf finds the item that a row of a multi tag has of an entry.
+func (s *segment) itemOf(entry int, row uint16) int {
+	in := &s.bins[s.binOf(entry)]
+	if in.bitmap != noBitmap {
+		return int(in.item) + s.bitmapAt(in.bitmap).rank(row, s.bitmaps[int(in.bitmap)+wordsFor(s.rows):])
 	}
-	count := counted.end
-	for _, word := range p.bits[counted.first : row/64] {
-		count += bits.OnesCount64(word)
-	}
-	*counted = span{int(row / 64), count}
-	return count + bits.OnesCount64(p.bits[row/64]&(1<<(row%64)-1))
+	first := s.postingOf(entry, in)
+	rows := s.postings[first:s.postingOf(entry+1, in)]
+	return int(in.item) + first - int(in.posting) + gallop(len(rows), int(row)*len(rows)/s.rows, func(i int) bool { return rows[i] < row })
 }
 
 // readBins looks for the rows in every entry, for a segment with too few to have codes.
@@ -178,11 +212,10 @@ func (r *columnReader) findInBins(s *segment, rows []uint16) {
 			}
 			return
 		}
-		var counted span
 		for _, row := range rows {
 			if item := p.items.first; p.bits.bit(row) == 1 {
 				if r.column.tag.Multi {
-					item += p.placeOf(row, s.rows, &counted)
+					item = s.itemOf(p.entries.first, row)
 				}
 				note(row, p.entries.first, item)
 			}

@@ -33,10 +33,10 @@ func (s *selection) bitmap(w *worker) *bitmap {
 }
 
 // list returns the rows in any order. They last until the worker's next selection.
-func (s *selection) list(w *worker) []uint16 {
+func (s *selection) list(w *worker, lookedUpIn *packed) []uint16 {
 	if s.rows == nil && s.count > 0 {
 		rows := resize(&w.rows, blockRows+extractSlack)
-		s.rows = rows[:kernels.extract(rows, s.bits, w.block.words)]
+		s.rows = rows[:kernels.extract(rows, s.bits, w.block.words, lookedUpIn.data, lookedUpIn.width)]
 	}
 	return s.rows
 }
@@ -46,7 +46,7 @@ func (s *selection) sorted(w *worker) []uint16 {
 	if !slices.IsSorted(s.rows) {
 		s.bits, s.rows = s.bitmap(w), nil
 	}
-	return s.list(w)
+	return s.list(w, new(packed))
 }
 
 // countIn counts the selected rows that are in the part.
@@ -132,7 +132,7 @@ func (s *selection) quickerByCodes(segment *segment) bool {
 // codes returns the codes of the selected rows' items, and for a plain tag of its missing ones.
 func (s *selection) codes(w *worker, segment *segment) []uint32 {
 	if segment.offsets.length > 0 {
-		return w.itemCodesOf(segment, s.list(w))
+		return w.itemCodesOf(segment, s.list(w, &segment.offsets.deltas))
 	}
-	return w.codesOf(segment, s.list(w))
+	return w.codesOf(segment, s.list(w, &segment.codes))
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"math/bits"
 	"slices"
 	"unsafe"
 
@@ -31,10 +30,7 @@ const maxListed = 2 * fewRows
 
 // newContainer may keep the bitmap.
 func newContainer(rows *bitmap) *container {
-	c := new(container)
-	for _, word := range rows {
-		c.count += bits.OnesCount64(word)
-	}
+	c := &container{count: kernels.countAnd([]operand{{bits: rows}}, blockWords)}
 	switch {
 	case c.count == 0:
 		return nil
@@ -42,7 +38,7 @@ func newContainer(rows *bitmap) *container {
 		c.bits = rows
 	default:
 		c.rows = make([]uint16, c.count+extractSlack)
-		c.rows = c.rows[:kernels.extract(c.rows, rows, blockWords)]
+		c.rows = c.rows[:kernels.extract(c.rows, rows, blockWords, nil, 0)]
 	}
 	return c
 }

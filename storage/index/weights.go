@@ -106,10 +106,12 @@ func (w *weights) fill(values []float64, order []uint32, scratch *[]uint8) {
 		w.floors = append(w.floors, sample[i])
 	}
 	w.floors = slices.Compact(w.floors)
-	for i := 0; i < len(exact); i += lanes {
-		for lane, grade := range lastAtMostEach(w.floors, exact[i:]) {
-			grades[i+lane] = uint8(grade)
+	var buffer [searchBatch]int
+	for batch := range slices.Chunk(exact, searchBatch) {
+		for i, grade := range lastAtMostEach(w.floors, batch, &buffer) {
+			grades[i] = uint8(grade)
 		}
+		grades = grades[len(batch):]
 	}
 }
 

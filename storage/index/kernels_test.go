@@ -1,0 +1,123 @@
+package index
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"unsafe"
+
+	"github.com/stretchr/testify/require"
+
+	"lasso/query"
+)
+
+func randomBitmap(r *rand.Rand) *bitmap {
+	b, share := new(bitmap), []float64{0, 0.001, 0.03, 0.5, 1}[r.IntN(5)]
+	for range int(share * blockRows * 2) {
+		b.set(uint16(r.Uint32()))
+	}
+	if share == 1 {
+		return firstRows(blockRows)
+	}
+	return b
+}
+
+func randomNumbers[T uint8 | uint16 | uint64](r *rand.Rand, n int) []T {
+	numbers := make([]T, n)
+	for i := range numbers {
+		numbers[i] = T(r.Uint64())
+	}
+	return numbers
+}
+
+// runKernels gives every kernel the same random input for the same seed, and lists the results.
+func runKernels(k kernelSet, seed uint64) map[string]any {
+	r, results := rand.New(rand.NewPCG(seed, 1)), map[string]any{}
+	words, operands := stripWords*(1+r.IntN(blockWords/stripWords)), make([]operand, 1+r.IntN(5))
+	for i := range operands {
+		operands[i] = part{bits: randomBitmap(r), negated: r.IntN(2) == 0}.operand()
+	}
+	rows, choice := randomNumbers[uint16](r, zipf(r, 3000)), randomNumbers[uint64](r, blockWords+2)
+	bytes, shorts, lo := randomNumbers[uint8](r, 640), randomNumbers[uint16](r, 640), uint16(r.Uint32())
+	hi := lo + uint16(r.IntN(1<<16-int(lo)))
+	start := randomBitmap(r)
+	for name, change := range map[string]func(dst *bitmap){
+		"and":          func(dst *bitmap) { k.and(dst, append(operands, operand{bits: dst}), words) },
+		"or":           func(dst *bitmap) { k.or(dst, operands, words) },
+		"xor":          func(dst *bitmap) { k.xor(dst, operands, words) },
+		"setRows":      func(dst *bitmap) { k.setRows(dst, rows) },
+		"toggleRows":   func(dst *bitmap) { k.toggleRows(dst, rows) },
+		"deposit":      func(dst *bitmap) { k.deposit(dst, operands[0].bits, choice, words) },
+		"bytesWithin":  func(dst *bitmap) { k.bytesWithin(dst[:seed%11], bytes, uint8(lo>>8), uint8(hi>>8)) },
+		"shortsWithin": func(dst *bitmap) { k.shortsWithin(dst[:seed%11], shorts, lo, hi) },
+	} {
+		dst := cloneBitmap(start)
+		change(dst)
+		results[name] = *dst
+	}
+	list := make([]uint16, blockRows+extractSlack)
+	results["extract"] = list[:k.extract(list, start, words, bytes, r.IntN(20))]
+	results["countAnd"] = k.countAnd(operands, words)
+	results["matchMarks"] = k.matchMarks((*[frameLength]uint16)(shorts), lo, append(rows, shorts[r.IntN(frameLength)]+lo))
+
+	spans, total := make([]span, r.IntN(100)), 0
+	for i := range spans {
+		spans[i].first = r.IntN(100)
+		spans[i].end = spans[i].first + zipf(r, 30)
+		total += spans[i].len()
+	}
+	widened := make([]uint32, total+widenSlack)
+	k.widen(widened, unsafe.Pointer(&bytes[0]), 1<<r.IntN(3), spans)
+	results["widen"] = widened[:total]
+
+	letters := strings.Map(func(rune) rune { return 'a' + r.Int32N(3) }, strings.Repeat(" ", 9+r.IntN(400)))
+	results["find"] = []int{k.find(letters, letters[len(letters)-1-r.IntN(9):]), k.find(letters[1:], letters[:9]), k.find(letters+"z", "z")}
+	return results
+}
+
+func TestFastestKernelsMatchThePortableOnes(t *testing.T) {
+	for seed := range uint64(200) {
+		got := runKernels(fastestKernels(), seed)
+		for name, want := range runKernels(portableKernels, seed) {
+			require.Equal(t, want, got[name], "%s, seed %d", name, seed)
+		}
+	}
+}
+
+func TestNumberHasherMatchesBucketOf(t *testing.T) {
+	r, ids := rand.New(rand.NewPCG(1, 1)), []uint64{0, math.MaxUint64 - 1, math.MaxUint64}
+	for power := uint64(1); power <= math.MaxUint64/10; power *= 10 {
+		ids = append(ids, power*10-1, power*10, power*10+1, power*2-1, power*2, r.Uint64N(power*10), r.Uint64())
+	}
+	slices.Sort(ids)
+	for length := range 20 {
+		salt, buckets := strings.Repeat("é", 10)[:length], make([]uint16, len(ids))
+		hasher := numberHasher{salt: salt}
+		hasher.hashAll(buckets, slices.Clone(ids), new([]byte))
+		for i, id := range ids {
+			require.Equal(t, query.BucketOf(salt, query.ID{Number: id}), int(buckets[i]), "%q:%d", salt, id)
+		}
+	}
+}
+
+func TestAscendingListsOfEveryWidth(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 1))
+	for width := range 65 {
+		numbers := randomNumbers[uint64](r, 1+r.IntN(300))
+		for i := range numbers {
+			numbers[i] >>= 64 - width
+		}
+		slices.Sort(numbers)
+		var list ascending
+		list.fill(slices.Clone(numbers))
+		for i, number := range numbers {
+			require.Equal(t, number, list.at(i))
+			for _, x := range []uint64{number - 1, number, number + 1} {
+				want, _ := slices.BinarySearch(numbers, x)
+				require.Equal(t, want, list.search(x, r.IntN(400)), "width %d", width)
+			}
+		}
+	}
+}

@@ -1,0 +1,244 @@
+package index
+
+import (
+	"flag"
+	"fmt"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"lasso/query"
+	"lasso/storage"
+	"lasso/storage/storagetest"
+)
+
+var seeds = flag.Uint64("seeds", 1, "how many times to repeat the property tests, each with a new seed")
+
+// compareAudiences draws many trees over few leaves, so that the evaluator's slow part is done once.
+func compareAudiences(t *testing.T, engine storage.Engine, d dice, leaves, trees int) {
+	evaluator, rows := query.Evaluator{Schema: d.data.Schema}, len(d.data.Profiles)
+	type known struct {
+		node query.Node
+		rows []bool
+	}
+	pool := make([]known, leaves)
+	for i := range pool {
+		pool[i] = known{d.leaf(), make([]bool, rows)}
+	}
+	for row, profile := range d.data.Profiles {
+		for _, leaf := range pool {
+			leaf.rows[row] = evaluator.Matches(leaf.node, profile)
+		}
+	}
+	var nodes []query.Node
+	var want []int64
+	for i := range leaves + trees {
+		if i >= leaves {
+			or, next := d.IntN(3) == 0, known{rows: make([]bool, rows)}
+			children := make([]query.Node, 2+zipf(d.Rand, 12))
+			for c := range children {
+				child, negate := pool[d.IntN([]int{leaves, leaves, leaves, len(pool)}[d.IntN(4)])], d.IntN(3) == 0
+				if children[c] = child.node; negate {
+					children[c] = query.Not{Child: child.node}
+				}
+				for row, passes := range child.rows {
+					if c == 0 || (passes != negate) == or {
+						next.rows[row] = passes != negate
+					}
+				}
+			}
+			next.node = []query.Node{query.And(children), query.Or(children)}[oneIf(or)]
+			pool = append(pool, next)
+		}
+		nodes, want = append(nodes, pool[i].node), append(want, requireAudience(t, engine, d, pool[i].node, pool[i].rows))
+	}
+	got, err := engine.CountEach(t.Context(), nodes)
+	require.NoError(t, err)
+	require.Equal(t, want, got)
+}
+
+// requireAudience checks a count and a page, and returns the count.
+func requireAudience(t *testing.T, engine storage.Engine, d dice, where query.Node, passes []bool) int64 {
+	var page storage.IDs
+	first, limit, want := d.IntN(len(passes)), 1+zipf(d.Rand, 4*len(passes)), int64(0)
+	for row := range passes {
+		if want += int64(oneIf(passes[row])); passes[row] && row > first && page.Len() < limit {
+			page.Append(d.data.Profiles[row].ID)
+		}
+	}
+	count, err := engine.Count(t.Context(), where)
+	require.NoError(t, err)
+	require.Equal(t, storage.Count{Audience: want, Total: int64(len(passes))}, count)
+	ids, err := engine.IDs(t.Context(), where, &d.data.Profiles[first].ID, limit)
+	require.NoError(t, err)
+	require.True(t, slices.Equal(page.Numbers, ids.Numbers) && slices.Equal(page.Texts, ids.Texts), "%d ids after row %d", limit, first)
+	return want
+}
+
+func compareDistribution(t *testing.T, engine storage.Engine, oracle *storagetest.Oracle, d dice, tag string, where query.Node) {
+	request := storage.DistributionRequest{Where: where, Baseline: query.Const(true), Tag: tag, Limit: 1 + zipf(d.Rand, 500), Values: query.ValueSet{All: true}}
+	if d.IntN(4) == 0 {
+		request.Baseline = d.tree(1)
+	}
+	if kind := d.IntN(6); kind == 0 {
+		request.Values = d.set(tag)
+	} else if kind < 3 && d.data.Schema.Tags[tag].Type == query.Integer {
+		request.Buckets = d.buckets(tag)
+	}
+	want, _ := oracle.Distribution(t.Context(), request)
+	got, err := engine.Distribution(t.Context(), request)
+	require.NoError(t, err)
+	want.Rows, got.Rows = append([]storage.DistributionRow{}, want.Rows...), append([]storage.DistributionRow{}, got.Rows...)
+	require.Equal(t, want, got, tag)
+}
+
+func compareProfiles(t *testing.T, engine storage.Engine, oracle *storagetest.Oracle, ids query.IDs, tags []string) {
+	batch, err := engine.Profiles(t.Context(), ids, tags)
+	require.NoError(t, err)
+	expected, _ := oracle.Profiles(t.Context(), ids, tags)
+	want, got := expected.Profiles(), batch.Profiles()
+	require.Len(t, got, len(want))
+	for i := range want {
+		if want[i].ID != got[i].ID || !want[i].Tags.Equal(got[i].Tags) {
+			require.Equal(t, want[i], got[i])
+		}
+	}
+}
+
+func keysOf(tag string, lo, hi int64) query.Match {
+	return query.Match{Tag: tag, Set: query.ValueSet{Ranges: []query.Range{query.KeyRange(lo, hi)}}, Weight: query.AnyWeight}
+}
+
+// compareAll takes audiences of each size that has its own way of being broken down.
+func compareAll(t *testing.T, engine storage.Engine, data *storagetest.Dataset, seed uint64, leaves, trees int) {
+	d, oracle := newDice(seed, data), storagetest.NewOracle(data)
+	compareAudiences(t, engine, d, leaves, trees)
+	audiences := []query.Node{keysOf("spend", 0, 900), keysOf("year", 3, 4), keysOf("tier", 1, 2), keysOf("spend", 0, 1e6), query.Const(true), keysOf("joined", 0, 93)}
+	for i, tag := range data.Schema.Tags.Names() {
+		compareDistribution(t, engine, oracle, d, tag, audiences[(i+int(seed))%len(audiences)])
+	}
+	for _, n := range []int{1, 50, 3000} {
+		compareProfiles(t, engine, oracle, d.ids(n), data.Schema.Tags.Names())
+	}
+}
+
+// without supersedes some profiles, and returns the data that is left.
+func without(x *Index, d dice, n int) (*Set, *storagetest.Dataset) {
+	ids, rest := d.ids(n), *d.data
+	rest.Profiles = slices.DeleteFunc(slices.Clone(rest.Profiles), func(p query.Profile) bool { return ids.Has(p.ID) })
+	return x.With(nil, ids), &rest
+}
+
+func TestEveryEncodingMatchesTheEvaluator(t *testing.T) {
+	data := largeSample()
+	x := build(t, specOf(data), profilesOf(data))
+	requireEveryEncoding(t, x)
+	for seed := range *seeds {
+		compareAll(t, x.Engine(nil), data, seed, 40, 120)
+	}
+	t.Run("with superseded rows", func(t *testing.T) {
+		for seed := range *seeds {
+			gone, rest := without(x, newDice(seed, data), []int{600, 50_000, 3}[seed%3])
+			compareAll(t, x.EngineWithout(gone, nil), rest, seed+1001, 12, 40)
+		}
+	})
+	t.Run("on portable kernels", func(t *testing.T) {
+		usePortableKernels(t)
+		compareAudiences(t, x.Engine(nil), newDice(2000, data), 15, 40)
+	})
+}
+
+func requireEveryEncoding(t *testing.T, x *Index) {
+	first := func(tag string) *segment { return &x.columns[tag].segments[0] }
+	assert.False(t, first("tier").codes.present() || first("sparse").codes.present() || first("flags").codes.present())
+	assert.True(t, first("drifting").shared() && x.columns["drifting"].local, "symbols, then values of its own")
+	assert.True(t, first("store").shared() && !x.columns["store"].complete(first("store")))
+	assert.Equal(t, []int{0, markBits}, []int{len(first("spend").values.marks), first("spend").values.numbers.deltas.width})
+	assert.NotEmpty(t, first("wide").values.marks)
+	assert.True(t, first("email").values.textual())
+	assert.Equal(t, []int{8, 16, 32}, []int{first("interest").codes.width, first("affinity").codes.width, first("orders").codes.width})
+	assert.Equal(t, []bool{false, true}, []bool{len(first("flags").weights.exact) > 0, len(first("orders").weights.exact) > 0})
+	assert.Equal(t, []int{allRows, noBitmap, 0}, []int{first("tier").present, first("sparse").present, first("late").filled})
+}
+
+func TestSizesAroundEdgesMatchTheEvaluator(t *testing.T) {
+	for i, rows := range []int{2, 63, 64, 65, 2047, 2048, 2049, 9000, blockRows, blockRows + 1} {
+		t.Run(fmt.Sprint(rows), func(t *testing.T) {
+			tags := sampleTags
+			if rows >= blockRows {
+				tags = []sampleTag{sampleTags[0], sampleTags[4], sampleTags[11]}
+			}
+			data := newSample([]query.Type{query.Integer, query.String}[i%2], rows, tags)
+			x, err := BuildInMemory(t.Context(), specOf(data), profilesOf(data))
+			require.NoError(t, err)
+			for seed := range *seeds * uint64(1+3*oneIf(rows < 3000)) {
+				gone, rest := without(x, newDice(seed, data), int(seed%2)*rows/3)
+				compareAll(t, x.EngineWithout(gone, nil), rest, seed, 12, 20)
+			}
+		})
+	}
+}
+
+func TestEveryRangeBoundary(t *testing.T) {
+	const values = 48
+	// Heavy values lie among light ones, with gaps, and the second block lacks some.
+	data := newSample(query.Integer, blockRows+500, []sampleTag{plainTag("n", query.Integer, 0.97, skewedWithGaps)})
+	engine := build(t, specOf(data), profilesOf(data)).Engine(nil)
+	half := query.Bucket{Salt: "half", Hi: query.Buckets/2 - 1}
+	var all, inHalf [values + 1]int64
+	for _, profile := range data.Profiles {
+		for _, item := range profile.Tags["n"] {
+			all[item.Value.Key]++
+			inHalf[item.Value.Key] += int64(oneIf(query.BucketOf(half.Salt, profile.ID) <= half.Hi))
+		}
+	}
+	for lo := int64(-1); lo <= values; lo++ {
+		var want [2]int64
+		for hi := lo; hi <= values; hi++ {
+			if hi >= 0 {
+				want = [2]int64{want[0] + all[hi], want[1] + inHalf[hi]}
+			}
+			for i, where := range []query.Node{keysOf("n", lo, hi), query.And{half, keysOf("n", lo, hi)}} {
+				count, err := engine.Count(t.Context(), where)
+				require.NoError(t, err)
+				require.Equal(t, want[i], count.Audience, "%d to %d", lo, hi)
+			}
+		}
+	}
+}
+
+func TestManyCallersGetTheSameAnswers(t *testing.T) {
+	data := newSample(query.Integer, 5*blockRows, sampleTags[:2])
+	engine, d := build(t, specOf(data), profilesOf(data)).Engine(nil), newDice(1, data)
+	trees := make([]query.Node, 16)
+	for i := range trees {
+		trees[i] = d.tree(2)
+	}
+	want, err := engine.CountEach(t.Context(), trees)
+	require.NoError(t, err)
+	var callers sync.WaitGroup
+	for caller := range 64 {
+		callers.Go(func() {
+			count, err := engine.Count(t.Context(), trees[caller%len(trees)])
+			assert.NoError(t, err)
+			assert.Equal(t, want[caller%len(trees)], count.Audience)
+		})
+	}
+	callers.Wait()
+}
+
+func TestCountEachOfMoreLeavesThanSlots(t *testing.T) {
+	data := newSample(query.Integer, 500, sampleTags[4:5])
+	leaves := make([]query.Node, maxSlots+10)
+	for i := range leaves {
+		leaves[i] = keysOf("spend", int64(i)*400, int64(i)*400+300)
+	}
+	audiences := append(slices.Clone(leaves), query.Or(leaves), query.Or(leaves[:9]))
+	want, _ := storagetest.NewOracle(data).CountEach(t.Context(), audiences)
+	got, err := build(t, specOf(data), profilesOf(data)).Engine(nil).CountEach(t.Context(), audiences)
+	require.NoError(t, err)
+	assert.Equal(t, want, got)
+}
