@@ -172,10 +172,13 @@ func (ClickHouse) Sequence(marks string, steps int, within int64) string {
 	return fmt.Sprintf("SELECT DISTINCT id FROM (WITH marks AS (%s) SELECT s1.id AS id FROM %s WHERE s%d.ms - s1.ms <= %d)", marks, from, steps, within)
 }
 
+// costlyCalls are the tests that are worth sparing the rows that a cheaper test has ruled out.
+var costlyCalls = []string{"(SELECT ", "murmurHash2_64(", "startsWith(", "position(", "arrayExists(", "indexOf(", "has("}
+
 // Finish implements Dialect. Packed columns are quicker to test all at once than to thin out after
 // each test. The reader of an attached table may not be allowed to change settings.
 func (ClickHouse) Finish(statement string, source Source) string {
-	if !source.Profiles.Managed {
+	if !source.Profiles.Managed || slices.ContainsFunc(costlyCalls, func(call string) bool { return strings.Contains(statement, call) }) {
 		return statement
 	}
 	return statement + " SETTINGS enable_multiple_prewhere_read_steps = 0"

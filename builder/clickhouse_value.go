@@ -180,6 +180,9 @@ func (v clickHouseValue) inRun(r keyRun) string {
 	if r.lo == r.hi && len(tests) > 0 {
 		return v.key + " = " + lo
 	}
+	if len(tests) == 2 { // As one condition, it spares ClickHouse a filtered copy of the column.
+		return "identity" + AllOf(tests...)
+	}
 	return AllOf(tests...)
 }
 

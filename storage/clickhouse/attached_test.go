@@ -158,9 +158,10 @@ func (f *foreign) load(t *testing.T, data *storagetest.Dataset, kind storage.Kin
 	require.NoError(t, data.Stream(kind, name)(func(batch *storage.Batch) error {
 		for row, profile := range batch.Profiles() {
 			id, to, at := idLiteral(profile.ID), idLiteral(profile.ID), query.Value{}
-			if kind == storage.Links {
+			switch kind {
+			case storage.Links:
 				to = idLiteral(batch.To.At(row))
-			} else if kind == storage.Events {
+			case storage.Events:
 				at.Key = batch.Times[row]
 			}
 			cells := []string{"'2024-03-01'", "2", id, to, foreignValue(query.Timestamp, at)}

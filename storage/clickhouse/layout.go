@@ -165,10 +165,10 @@ func tagColumns(table builder.Table, column builder.Column) []physical {
 	return columns
 }
 
-// codec leaves dense numbers as they are: they hardly shrink, and unpacking them takes longer than
-// filtering them.
+// codec leaves dense numbers, and text that seldom repeats, as they are: they hardly shrink, and
+// unpacking them takes longer than filtering them.
 func codec(valueType string, dense bool) string {
-	if dense && native.Width(valueType) > 0 {
+	if dense && (valueType == "String" || native.Width(valueType) > 0) {
 		return " CODEC(NONE)"
 	}
 	return " CODEC(LZ4)"

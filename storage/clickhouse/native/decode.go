@@ -174,6 +174,9 @@ type Number interface {
 
 // View reads bytes as numbers, without a copy.
 func View[T Number](data []byte) []T {
+	if len(data) == 0 { // Its pointer may have no room for a T behind it.
+		return nil
+	}
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(data))), len(data)/int(unsafe.Sizeof(T(0))))
 }
 
