@@ -24,6 +24,7 @@ var sections = []section{
 	{name: "headline", standard: standardStage.headline},
 	{name: "wide", standard: standardStage.wideWorkload},
 	{name: "ids", standard: standardStage.wholeAudiences},
+	{name: "insight", standard: standardStage.insight},
 	{name: "clients", standard: standardStage.clients},
 	{name: "cli", standard: standardStage.commands},
 	{name: "memory", standard: standardStage.memory},
