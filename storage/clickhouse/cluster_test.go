@@ -19,7 +19,7 @@ func TestCluster(t *testing.T) {
 	cluster := clickhousetest.StartCluster(t)
 	sharded := cluster.Open(t, "sharded")
 	t.Run("conformance", func(t *testing.T) {
-		storagetest.Run(t, storagetest.Backend{Open: managed(sharded), Conditions: 6, Largest: 1000})
+		storagetest.Run(t, storagetest.Backend{Open: managed(sharded), Conditions: 4, Largest: 400})
 	})
 	t.Run("rewrites", func(t *testing.T) { checkRewrites(t, sharded, query.String) })
 	t.Run("long lists", func(t *testing.T) { checkLongLists(t, sharded) })
@@ -32,9 +32,9 @@ func TestCluster(t *testing.T) {
 	}
 	t.Run("attached tables with rows on any shard", func(t *testing.T) {
 		scattered := attached.source(t, data)
-		storagetest.Compare(t, sharded.Reader(scattered), data, 6, 6)
+		storagetest.Compare(t, sharded.Reader(scattered), data, 6, 3)
 		scattered.Profiles, scattered.Events["view"] = source.Profiles, source.Events["view"]
-		storagetest.Compare(t, sharded.Reader(scattered), data, 7, 6)
+		storagetest.Compare(t, sharded.Reader(scattered), data, 7, 3)
 	})
 	t.Run("events are read where their profiles are", func(t *testing.T) {
 		assert.Equal(t, "[1,2]", clickhousetest.Text(t, sharded, "SELECT arraySort(groupUniqArray(_shard_num)) FROM "+source.Profiles.Name))

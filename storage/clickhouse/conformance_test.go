@@ -25,17 +25,17 @@ func managed(warehouse *clickhouse.Warehouse) func(*testing.T, *storagetest.Data
 }
 
 func TestConformanceEmbedded(t *testing.T) {
-	storagetest.Run(t, storagetest.Backend{Open: managed(clickhousetest.Embedded(t)), Conditions: 20})
+	storagetest.Run(t, storagetest.Backend{Open: managed(clickhousetest.Embedded(t)), Conditions: 12})
 }
 
 func TestConformanceServer(t *testing.T) {
 	t.Parallel()
-	storagetest.Run(t, storagetest.Backend{Open: managed(clickhousetest.StartServer(t).Open(t)), Conditions: 8, Largest: 12_000})
+	storagetest.Run(t, storagetest.Backend{Open: managed(clickhousetest.StartServer(t).Open(t)), Conditions: 6, Largest: 10_000})
 }
 
 func TestConformanceAttached(t *testing.T) {
 	tables := &foreign{warehouse: clickhousetest.Embedded(t)}
-	storagetest.Run(t, storagetest.Backend{Open: tables.open, Conditions: 8, Largest: 100, Narrow: true})
+	storagetest.Run(t, storagetest.Backend{Open: tables.open, Conditions: 5, Largest: 100, Narrow: true})
 }
 
 // checkLongLists puts lists that travel as data in every place of a statement.

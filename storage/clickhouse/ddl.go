@@ -89,10 +89,11 @@ func (w *Warehouse) tableSettings(ctx context.Context, kind storage.Kind) (strin
 		"fsync_part_directory":          "1",
 		"min_rows_to_fsync_after_merge": "1",
 		// Lasso has surveyed the rows already.
-		"auto_statistics_types":                      "''",
-		"ratio_of_defaults_for_sparse_serialization": "1",
-		"parts_to_delay_insert":                      "100000",
-		"parts_to_throw_insert":                      "100000",
+		"auto_statistics_types":                         "''",
+		"ratio_of_defaults_for_sparse_serialization":    "1",
+		"min_columns_to_activate_adaptive_write_buffer": "100",
+		"parts_to_delay_insert":                         "100000",
+		"parts_to_throw_insert":                         "100000",
 	}
 	if kind == storage.Profiles {
 		// Their parts are large and do not overlap, so merging them would gain nothing.

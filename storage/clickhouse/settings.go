@@ -71,7 +71,7 @@ var wantedSettings = map[string]string{
 	"distributed_foreground_insert": "1",
 	"fsync_metadata":                "1",
 	"min_insert_block_size_rows":    "0", // Parts are cut by their bytes alone.
-	"min_insert_block_size_bytes":   "268435456",
+	"min_insert_block_size_bytes":   "134217728",
 	"max_table_size_to_drop":        "0",
 }
 

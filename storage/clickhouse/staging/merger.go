@@ -3,6 +3,7 @@ package staging
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"slices"
 
 	"lasso/query"
@@ -59,9 +60,23 @@ func (m *merger) add(record []byte) error {
 		if m.repeats == storage.CombineRepeats && !field.codec.tag.Multi {
 			field.truncate(field.rowStart())
 		}
-		field.read(&in)
+		if field.read(&in); field.items()-field.rowStart() > 2*query.MaxItems {
+			if err := m.combine(field); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
+}
+
+// combine leaves the profile in hand with each of a field's values once.
+func (m *merger) combine(field *fieldReader) error {
+	start := field.rowStart()
+	if field.truncate(dropRepeats(&field.Column, start, field.items(), start)); field.items()-start <= query.MaxItems {
+		return nil
+	}
+	return &query.Error{Code: query.CodeTooLarge, Detail: fmt.Sprintf("id %s has more than %d items of %s",
+		query.Excerpt(m.batch.IDs.At(m.batch.Len()-1).String()), query.MaxItems, query.Excerpt(field.codec.name))}
 }
 
 func (m *merger) endProfile(final bool) error {
@@ -69,8 +84,10 @@ func (m *merger) endProfile(final bool) error {
 		return nil
 	}
 	for _, field := range m.fields {
-		if m.repeats == storage.CombineRepeats && field.codec.tag.Multi {
-			field.truncate(dropRepeats(&field.Column, field.rowStart(), field.items(), field.rowStart()))
+		if m.repeats == storage.CombineRepeats && field.items()-field.rowStart() > 1 {
+			if err := m.combine(field); err != nil {
+				return err
+			}
 		}
 		field.Ends = append(field.Ends, uint32(field.items()))
 	}

@@ -145,3 +145,20 @@ func TestWideningMergesIntegersThatRoundAlike(t *testing.T) {
 	base := streamOf(spec.BaseFields, []query.Profile{{Tags: query.Row{"n": {item(1<<53, 1), item(1<<53+1, 2), item(-3, 1)}}}})
 	requireStaged(t, Stager{Spec: spec, Base: base}, nil, map[query.ID]query.Row{{}: {"n": {item(query.NumberKey(1<<53), 2), item(query.NumberKey(-3), 1)}}})
 }
+
+func TestCombinedRowsKeepTheItemLimit(t *testing.T) {
+	stager := Stager{Spec: storage.TableSpec{Fields: query.Fields{"n": {Type: query.Integer, Multi: true}}, Repeats: storage.CombineRepeats}}
+	stage := func(values int64) error {
+		batch := storage.NewBatch(stager.Spec.Fields)
+		for row := range int64(3 * query.MaxItems) {
+			batch.AppendRow(stager.Spec.Fields, query.ID{Number: 7}, query.Row{"n": {{Value: query.Value{Key: row % values}}}})
+		}
+		spool, _, err := stager.Profiles(t.Context(), func(yield func(*storage.Batch) error) error { return yield(batch) })
+		if err == nil {
+			spool.Close()
+		}
+		return err
+	}
+	assert.NoError(t, stage(query.MaxItems))
+	assert.EqualError(t, stage(query.MaxItems+1), `id "7" has more than 100000 items of "n"`)
+}
