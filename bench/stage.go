@@ -46,6 +46,7 @@ type stage struct {
 // loadTimes are those of the profiles alone.
 type loadTimes struct {
 	imported, indexed        time.Duration // Lasso: until the job ended, and from then until the index was ready
+	built                    time.Duration // the index's build alone, which starts just before the job ends
 	wideTable, bitmapTable   time.Duration
 	peakMemory, parquetBytes int64
 }
@@ -127,7 +128,11 @@ func (s *stage) loadProfiles(ctx context.Context) error {
 	err := inOrder(
 		func() error { return generate(ctx, file, tabular.Parquet, table) },
 		timed(&s.loaded.imported, func() error { return s.importFile(ctx, file, nil) }),
-		timed(&s.loaded.indexed, func() error { _, err := s.server.awaitIndex(ctx); return err }),
+		timed(&s.loaded.indexed, func() error {
+			description, err := s.server.awaitIndex(ctx)
+			s.loaded.built = time.Duration(description.Index.BuildMs * float64(time.Millisecond))
+			return err
+		}),
 		timed(&s.loaded.wideTable, func() error { return s.peers.Load(wideTable, table, file) }),
 	)
 	if err == nil && s.bitmaps {

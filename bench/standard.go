@@ -48,7 +48,7 @@ func (s standardStage) loading(ctx context.Context) error {
 	s.page.table([]string{"System", "Import", "Then the index", "In all", "Restart", "Peak memory"},
 		[]string{indexName, seconds(took.imported), seconds(took.indexed), seconds(took.lasso()), seconds(s.figures.restart), size(took.peakMemory)},
 		[]string{"ClickHouse with a bitmap table", seconds(took.wideTable), seconds(took.bitmapTable), seconds(took.clickHouse()), "", ""})
-	s.page.text("Lasso's time covers the upload, inferring types, checking ids and syncing to disk, and its index every tag. ClickHouse's covers none of these, nor its merges, and its bitmap table leaves out weights, spend and days. An import waits up to 0.2 s for its index, so the build is that much longer than shown.")
+	s.page.text("Lasso's time covers the upload, inferring types, checking ids and syncing to disk, and its index every tag. ClickHouse's covers none of these, nor its merges, and its bitmap table leaves out weights, spend and days.")
 	return nil
 }
 

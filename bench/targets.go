@@ -104,7 +104,7 @@ func (f figures) targets(profiles int) []target {
 		[]target{
 			atLeast("Parquet import until the index is ready", "ClickHouse loading and building its bitmap table", 1, quotient(f.load.clickHouse(), f.load.lasso())),
 			atMost("Index size, ids included", 48, " bytes a profile", quotient(f.indexBytes, int64(profiles))),
-			atMost("Restart until the index answers", 5, "% of its build time", 100*quotient(f.restart, f.load.indexed)),
+			atMost("Restart until the index answers", 5, "% of its build time", 100*quotient(f.restart, f.load.built)),
 		},
 		f.more)
 }

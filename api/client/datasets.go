@@ -42,9 +42,10 @@ type Description struct {
 
 // Index is the state of a dataset's bitmap index.
 type Index struct {
-	State  string `json:"state"` // building, ready, off or too_large
-	Bytes  int64  `json:"bytes"`
-	Detail string `json:"detail"` // why it is not ready
+	State   string  `json:"state"` // building, ready, off or too_large
+	Bytes   int64   `json:"bytes"`
+	BuildMs float64 `json:"build_ms"` // 0 if it was opened from its file
+	Detail  string  `json:"detail"`   // why it is not ready
 }
 
 // Describe returns the dataset's schema and state.

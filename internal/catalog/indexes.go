@@ -21,9 +21,11 @@ import (
 
 // IndexStatus is the state of a dataset's index.
 type IndexStatus struct {
-	State  string `json:"state"`
-	Bytes  int64  `json:"bytes,omitempty"`
-	Detail string `json:"detail,omitempty"` // why it is not ready
+	State string `json:"state"`
+	Bytes int64  `json:"bytes,omitempty"`
+	// BuildMs is how long the build took, unless the index was opened from its file.
+	BuildMs float64 `json:"build_ms,omitempty"`
+	Detail  string  `json:"detail,omitempty"` // why it is not ready
 }
 
 // The states of an index.
@@ -68,6 +70,7 @@ type indexState struct {
 type readyIndex struct {
 	index  *index.Index
 	leaves *leafcache.Cache
+	took   time.Duration
 }
 
 func newIndexes(c *Catalog) *indexes {
@@ -76,7 +79,7 @@ func newIndexes(c *Catalog) *indexes {
 
 func (s *indexState) status() IndexStatus {
 	if ready := s.ready.Load(); ready != nil {
-		return IndexStatus{State: IndexReady, Bytes: ready.index.Bytes()}
+		return IndexStatus{State: IndexReady, Bytes: ready.index.Bytes(), BuildMs: ready.took.Seconds() * 1000}
 	}
 	return *s.waiting.Load()
 }
@@ -104,7 +107,7 @@ func (all *indexes) retain(dataset string, d *Definition, version int64) *indexS
 	}
 	opened, err := index.Open(all.path(s), s.table.Generation)
 	if err == nil && opened.Bytes() <= all.budget(dataset) {
-		s.adopt(opened)
+		s.adopt(opened, 0)
 		close(s.tried)
 		return s
 	}
@@ -117,9 +120,9 @@ func (all *indexes) retain(dataset string, d *Definition, version int64) *indexS
 	return s
 }
 
-func (s *indexState) adopt(x *index.Index) {
+func (s *indexState) adopt(x *index.Index, took time.Duration) {
 	s.opened = append(s.opened, x)
-	s.ready.Store(&readyIndex{x, leafcache.New(x)})
+	s.ready.Store(&readyIndex{x, leafcache.New(x), took})
 }
 
 // budget is what the other datasets' indexes leave. A dataset's old index is about to go.
@@ -149,11 +152,12 @@ func (all *indexes) start(s *indexState, tried func()) {
 	s.builds++
 	all.catalog.background.Go(func() {
 		defer tried()
+		started := time.Now()
 		built := all.buildWithRetries(s, tried)
 		all.mu.Lock()
 		defer all.mu.Unlock()
 		if s.builds--; built != nil {
-			s.adopt(built)
+			s.adopt(built, time.Since(started).Round(time.Microsecond))
 		}
 		all.discardIfUnused(s)
 	})

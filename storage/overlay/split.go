@@ -12,11 +12,14 @@ import (
 type split struct{ base, layers query.Node }
 
 func (e engine) split(ctx context.Context, where query.Node) (split, error) {
-	return (&splitter{engine: e}).split(ctx, where)
+	if !query.ReadsOtherTables(where) {
+		return split{where, where}, nil
+	}
+	return e.splitter().split(ctx, where)
 }
 
 func (e engine) splitEach(ctx context.Context, conditions ...query.Node) ([]split, error) {
-	s, splits := &splitter{engine: e}, make([]split, len(conditions))
+	s, splits := e.splitter(), make([]split, len(conditions))
 	for i, where := range conditions {
 		var err error
 		if splits[i], err = s.split(ctx, where); err != nil {
@@ -26,28 +29,51 @@ func (e engine) splitEach(ctx context.Context, conditions ...query.Node) ([]spli
 	return splits, nil
 }
 
-// splitter works each distinct leaf out once, however many conditions of a request hold it.
+// splitter works each distinct leaf and group out once, however many conditions of a request hold it.
 type splitter struct {
 	engine
 	leaves []query.Node
 	splits []split
+	// groups is keyed by a group's first child. The running prefixes of an `and` share their memory,
+	// which is how engines count them in linear time, so their two forms must share theirs too.
+	groups map[*query.Node]*splitGroup
 }
 
-func (s *splitter) split(ctx context.Context, where query.Node) (_ split, err error) {
-	if !query.ReadsOtherTables(where) {
-		return split{where, where}, nil
+type splitGroup struct{ base, layers []query.Node }
+
+func (e engine) splitter() *splitter {
+	return &splitter{engine: e, groups: map[*query.Node]*splitGroup{}}
+}
+
+func (s *splitter) split(ctx context.Context, where query.Node) (split, error) {
+	switch node := where.(type) {
+	case query.And:
+		group, err := s.group(ctx, node)
+		return split{query.And(group.base), query.And(group.layers)}, err
+	case query.Or:
+		group, err := s.group(ctx, node)
+		return split{query.Or(group.base), query.Or(group.layers)}, err
+	case query.Not:
+		child, err := s.split(ctx, node.Child)
+		return split{query.Not{Child: child.base}, query.Not{Child: child.layers}}, err
 	}
-	side := func(pick func(split) query.Node) query.Node {
-		return query.MapLeaves(where, func(leaf query.Node) query.Node {
-			var both split
-			if err == nil {
-				both, err = s.leaf(ctx, leaf)
-			}
-			return pick(both)
-		})
+	return s.leaf(ctx, where)
+}
+
+func (s *splitter) group(ctx context.Context, children []query.Node) (splitGroup, error) {
+	group := s.groups[&children[0]]
+	if group == nil {
+		group = &splitGroup{make([]query.Node, 0, cap(children)), make([]query.Node, 0, cap(children))}
+		s.groups[&children[0]] = group
 	}
-	both := split{side(func(s split) query.Node { return s.base }), side(func(s split) query.Node { return s.layers })}
-	return both, err
+	for len(group.base) < len(children) {
+		child, err := s.split(ctx, children[len(group.base)])
+		if err != nil {
+			return splitGroup{}, err
+		}
+		group.base, group.layers = append(group.base, child.base), append(group.layers, child.layers)
+	}
+	return splitGroup{group.base[:len(children)], group.layers[:len(children)]}, nil
 }
 
 func (s *splitter) leaf(ctx context.Context, leaf query.Node) (both split, err error) {
