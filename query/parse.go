@@ -22,8 +22,14 @@ type Parser struct {
 	zone   *time.Location
 	now    time.Time
 
-	spots                          []Spot
-	depth, nodes, joins, joinDepth int
+	spots            []Spot
+	depth, joinDepth int
+	size
+
+	segments  *Segments
+	expanding []string              // the segments that this condition is inside, outermost first
+	expanded  map[string]*expansion // those that follow the clock, at this parser's now
+	relative  bool                  // a segment that it has used follows the clock
 }
 
 // Spot is one node of the request, with what it was lowered to.
@@ -65,6 +71,12 @@ func (p *Parser) Tag(at *JSON) (string, Tag, error) {
 	return name, tag, err
 }
 
+// Term reads one value of a tag, as a "term" leaf would.
+func (p *Parser) Term(at *JSON, tag Tag) (ValueSet, error) {
+	r, err := p.equal(at, tag.Type)
+	return setOf(r), err
+}
+
 // scope is what a condition's leaves name: a profile's tags, or an event's or a link's properties.
 type scope struct {
 	fields Fields
@@ -86,7 +98,7 @@ func (s scope) find(name string, at *JSON) (Tag, error) {
 var (
 	tagOperators = []string{"range", "term", "terms", "prefix", "contains", "under"}
 	// profileLeaves ask about a profile as a whole, so they make no sense on properties.
-	profileLeaves = []string{"ids", "bucket", "event", "sequence", "related"}
+	profileLeaves = []string{"ids", "bucket", "event", "sequence", "related", "segment"}
 	operators     = slices.Concat(tagOperators, []string{"and", "or", "not", "exists", "match_all"}, profileLeaves)
 )
 
@@ -96,6 +108,7 @@ func (p *Parser) node(at *JSON, in scope) (Node, error) {
 	if p.depth > MaxDepth {
 		return nil, at.Errorf(CodeTooLarge, "the condition is nested more than %d levels deep", MaxDepth)
 	}
+	p.deepest, p.deepestJoin = max(p.deepest, p.depth), max(p.deepestJoin, p.joinDepth)
 	if err := p.countNodes(1, at); err != nil {
 		return nil, err
 	}
@@ -155,6 +168,8 @@ func (p *Parser) operator(body *JSON, in scope) (Node, error) {
 		return p.sequence(body)
 	case "related":
 		return p.related(body)
+	case "segment":
+		return p.segment(body)
 	}
 	if slices.Contains(tagOperators, body.key) {
 		return p.tagLeaf(body, in)

@@ -11,6 +11,8 @@ import (
 type Count struct {
 	Count int64 `json:"count"`
 	Total int64 `json:"total"`
+	// Reachable is how many ids and exports will give, if the dataset names suppression segments.
+	Reachable *int64 `json:"reachable,omitempty"`
 	// Nodes is there if the request asks for a breakdown.
 	Nodes []NodeCount `json:"nodes,omitempty"`
 	Stamp
@@ -18,22 +20,36 @@ type Count struct {
 
 // Count answers a count request.
 func (s *Service) Count(ctx context.Context, dataset string, body []byte) (answer Count, err error) {
-	answer.Stamp, err = s.ask(ctx, dataset, body, []string{"where", "breakdown"}, func(q *question) (work, error) {
+	answer.Stamp, err = s.ask(ctx, dataset, body, []string{"where", "breakdown", "include_suppressed"}, func(q *question) (work, error) {
 		plan, err := q.where()
 		if err != nil {
 			return nil, err
 		}
+		reach, err := q.reach(plan.Root)
+		if err != nil {
+			return nil, err
+		}
+		count := answer.whole(plan.Root)
 		byNode, err := q.flag("breakdown")
 		if byNode {
-			return answer.brokenDown(q)
+			count, err = answer.brokenDown(q)
 		}
-		return func(ctx context.Context, engine storage.Engine) error {
-			count, err := engine.Count(ctx, plan.Root)
-			answer.Count, answer.Total = count.Audience, count.Total
+		return func(ctx context.Context, engine storage.Engine) (err error) {
+			if err = count(ctx, engine); err == nil {
+				answer.Reachable, err = reach.count(ctx, engine, answer.Count)
+			}
 			return err
 		}, err
 	})
 	return answer, err
+}
+
+func (c *Count) whole(where query.Node) work {
+	return func(ctx context.Context, engine storage.Engine) error {
+		count, err := engine.Count(ctx, where)
+		c.Count, c.Total = count.Audience, count.Total
+		return err
+	}
 }
 
 func (c *Count) brokenDown(q *question) (work, error) {

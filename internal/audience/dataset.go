@@ -26,6 +26,8 @@ type Dataset struct {
 	// Backlog is the number of live changes that the warehouse does not hold yet.
 	Backlog int64               `json:"backlog"`
 	Index   catalog.IndexStatus `json:"index"`
+	// Suppression names the segments whose members are left out of ids and exports.
+	Suppression []string `json:"suppression"`
 }
 
 // Tag is a tag as a schema declares it.
@@ -45,7 +47,7 @@ func (s *Service) Dataset(ctx context.Context, name string) (Dataset, error) {
 	dataset := Dataset{
 		Name: name, ID: schema.ID, TimeZone: schema.TimeZone, Tags: map[string]Tag{}, Events: schema.Events, Relations: schema.Relations,
 		Profiles: snapshot.Profiles.Rows, Version: snapshot.Version, UpdatedAt: snapshot.UpdatedAt, AsOf: snapshot.Profiles.AsOf,
-		Attached: snapshot.Attachment != nil, Backlog: snapshot.Backlog, Index: snapshot.IndexStatus(),
+		Attached: snapshot.Attachment != nil, Backlog: snapshot.Backlog, Index: snapshot.IndexStatus(), Suppression: snapshot.Segments.Suppression(),
 	}
 	for tag, spec := range schema.Tags {
 		dataset.Tags[tag] = Tag{spec, schema.Sticky[tag]}

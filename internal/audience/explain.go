@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"lasso/builder"
+	"lasso/internal/access"
 	"lasso/optimizer"
 	"lasso/query"
 	"lasso/storage"
@@ -35,6 +36,11 @@ func (s *Service) Explain(ctx context.Context, dataset string, body []byte) (ans
 			return nil, err
 		}
 		schema, spots := q.snapshot.Schema, q.parser.Spots()
+		if len(q.parser.Reads().Segments) > 0 { // The plan would show the ids and values that they hold.
+			if err := access.From(ctx).Need(access.Read, "explaining a condition that uses a segment"); err != nil {
+				return nil, err
+			}
+		}
 		answer.Tree, answer.Rules, answer.Dialect = query.Print(schema, plan.Root), append([]string{}, plan.Rules...), dialect.Name()
 		answer.SQL, err = builder.Count(dialect, source, plan.Root)
 		return func(ctx context.Context, engine storage.Engine) error {
@@ -74,7 +80,7 @@ type tagLeaf struct {
 
 func tagLeaves(spots []query.Spot) (leaves []tagLeaf) {
 	for _, spot := range spots {
-		if _, isMatch := spot.Node.(query.Match); spot.Properties != nil || !isMatch && spot.At.Get("terms") == nil {
+		if _, isMatch := spot.Node.(query.Match); spot.Properties != nil || spot.At.Get("segment") != nil || !isMatch && spot.At.Get("terms") == nil {
 			continue
 		}
 		leaf, sets := tagLeaf{at: spot.At}, []query.ValueSet{}

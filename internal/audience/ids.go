@@ -19,13 +19,15 @@ type Page struct {
 	IDs storage.IDs `json:"-"` // the API writes them itself, for speed
 	// Next is the "after" of the next page, or nil after the last.
 	Next *string `json:"next"`
+	// Suppressed counts those of the whole audience who are left out, if the dataset names suppression segments.
+	Suppressed *int64 `json:"suppressed,omitempty"`
 	Stamp
 }
 
 // IDs answers a request for one page of ids.
 func (s *Service) IDs(ctx context.Context, dataset string, body []byte) (page Page, err error) {
-	page.Stamp, err = s.ask(ctx, dataset, body, []string{"where", "limit", "after"}, func(q *question) (work, error) {
-		plan, err := q.where()
+	page.Stamp, err = s.ask(ctx, dataset, body, []string{"where", "limit", "after", "include_suppressed"}, func(q *question) (work, error) {
+		reach, err := q.reachOfWhere()
 		if err != nil {
 			return nil, err
 		}
@@ -35,8 +37,11 @@ func (s *Service) IDs(ctx context.Context, dataset string, body []byte) (page Pa
 		}
 		limit, err := q.limit(DefaultIDs, MaxIDs)
 		return func(ctx context.Context, engine storage.Engine) (err error) {
+			if page.Suppressed, err = reach.Suppressed(ctx, engine); err != nil {
+				return err
+			}
 			// One more tells whether there is a next page.
-			if page.IDs, err = engine.IDs(ctx, plan.Root, after, limit+1); page.IDs.Len() > limit {
+			if page.IDs, err = engine.IDs(ctx, reach.Listed, after, limit+1); page.IDs.Len() > limit {
 				page.IDs = storage.IDs{Numbers: cut(page.IDs.Numbers, limit), Texts: cut(page.IDs.Texts, limit)}
 				page.Next = new(page.IDs.At(limit - 1).String())
 			}
@@ -66,28 +71,33 @@ const (
 
 // AllIDs yields every id of an audience, ascending and from one version. The request's deadline
 // holds for each page, and a slow consumer holds no worker.
-func (s *Service) AllIDs(ctx context.Context, dataset string, body []byte, yield func(Stamp, storage.IDs) error) error {
-	var where query.Node
-	q, err := s.open(ctx, dataset, body, []string{"where"}, func(q *question) error {
-		plan, err := q.where()
-		where = plan.Root
+func (s *Service) AllIDs(ctx context.Context, dataset string, body []byte, yield func(Page) error) error {
+	var reach Reach
+	q, err := s.open(ctx, dataset, body, []string{"where", "include_suppressed"}, func(q *question) (err error) {
+		reach, err = q.reachOfWhere()
 		return err
 	})
 	if err != nil {
 		return err
 	}
 	defer q.snapshot.Release()
+	var suppressed *int64
 	for after := (*query.ID)(nil); ; {
 		limit, ids := indexPage, storage.IDs{}
 		if !q.mayUseIndex() {
 			limit = sqlPage
 		}
 		engine, err := s.run(ctx, q, time.Now(), func(ctx context.Context, engine storage.Engine) (err error) {
-			ids, err = engine.IDs(ctx, where, after, limit)
+			if after == nil {
+				if suppressed, err = reach.Suppressed(ctx, engine); err != nil {
+					return err
+				}
+			}
+			ids, err = engine.IDs(ctx, reach.Listed, after, limit)
 			return err
 		})
 		if err == nil {
-			err = yield(q.stamp(engine), ids)
+			err = yield(Page{IDs: ids, Suppressed: suppressed, Stamp: q.stamp(engine)})
 		}
 		if err != nil || ids.Len() < limit {
 			return err

@@ -13,6 +13,9 @@ import (
 type Profile struct {
 	ID   string         `json:"id"`
 	Tags map[string]any `json:"tags"`
+	// Segments names those that hold the profile. Of the BrokenSegments it cannot be told.
+	Segments       []string `json:"segments"`
+	BrokenSegments []string `json:"broken_segments,omitempty"`
 	Stamp
 }
 
@@ -34,18 +37,21 @@ func (s *Service) Profile(ctx context.Context, dataset, text string) (answer Pro
 	if err != nil {
 		return answer, fault.New(fault.Invalid, string(query.CodeInvalidValue), "%v", err)
 	}
-	var found *storage.Batch
-	engine, err := s.run(ctx, q, q.started, func(ctx context.Context, engine storage.Engine) (err error) {
-		found, err = engine.Profiles(ctx, query.IDs{id}, schema.Tags.Names())
+	engine, err := s.run(ctx, q, q.started, func(ctx context.Context, engine storage.Engine) error {
+		found, err := engine.Profiles(ctx, query.IDs{id}, schema.Tags.Names())
+		if err != nil {
+			return err
+		}
+		if found.Len() == 0 {
+			return fault.New(fault.NotFound, "unknown_profile", "dataset %q has no profile with that id", dataset)
+		}
+		profile := found.Profiles()[0]
+		answer = Profile{ID: id.String(), Tags: showRow(schema.Tags, profile.Tags)}
+		answer.Segments, answer.BrokenSegments, err = q.segments.Holding(ctx, engine, profile, q.now)
 		return err
 	})
-	if err != nil {
-		return answer, err
-	}
-	if found.Len() == 0 {
-		return answer, fault.New(fault.NotFound, "unknown_profile", "dataset %q has no profile with that id", dataset)
-	}
-	return Profile{ID: id.String(), Tags: showRow(schema.Tags, found.Profiles()[0].Tags), Stamp: q.stamp(engine)}, nil
+	answer.Stamp = q.stamp(engine)
+	return answer, err
 }
 
 func showRow(fields query.Fields, row query.Row) map[string]any {

@@ -8,6 +8,7 @@ import (
 
 	"lasso/internal/catalog"
 	"lasso/internal/fault"
+	"lasso/internal/segments"
 	"lasso/optimizer"
 	"lasso/query"
 )
@@ -29,6 +30,7 @@ type question struct {
 	skipRules  []string
 
 	snapshot *catalog.Snapshot
+	segments *segments.Set
 	parser   *query.Parser
 }
 
@@ -68,29 +70,29 @@ func (q *question) read(body []byte, keys []string) (err error) {
 const versionPoll = 20 * time.Millisecond
 
 // acquire takes the snapshot. A version that this instance has not seen may be another's write.
-func (q *question) acquire(ctx context.Context, datasets *catalog.Catalog, name string) (err error) {
-	q.snapshot, err = datasets.Acquire(ctx, name)
-	if err == nil && q.snapshot.Version < max(q.version, q.minVersion) {
-		q.snapshot.Release()
-		q.snapshot, err = datasets.AcquireLatest(ctx, name)
+func (q *question) acquire(ctx context.Context, datasets *segments.Library, name string) error {
+	view, err := datasets.Acquire(ctx, name)
+	if err == nil && view.Version < max(q.version, q.minVersion) {
+		view.Release()
+		view, err = datasets.AcquireLatest(ctx, name)
 	}
-	for err == nil && q.snapshot.Version < q.minVersion {
-		q.snapshot.Release()
+	for err == nil && view.Version < q.minVersion {
+		view.Release()
 		select {
 		case <-time.After(versionPoll):
-			q.snapshot, err = datasets.AcquireLatest(ctx, name)
+			view, err = datasets.AcquireLatest(ctx, name)
 		case <-ctx.Done():
-			return fault.New(fault.Timeout, "deadline_exceeded", "the deadline passed with the dataset at version %d, below min_version %d", q.snapshot.Version, q.minVersion)
+			return fault.New(fault.Timeout, "deadline_exceeded", "the deadline passed with the dataset at version %d, below min_version %d", view.Version, q.minVersion)
 		}
 	}
 	if err != nil {
 		return err
 	}
-	if q.version != 0 && q.version != q.snapshot.Version {
-		q.snapshot.Release()
-		return fault.New(fault.Conflict, "version_changed", "the dataset is at version %d, not %d; start again from the first page", q.snapshot.Version, q.version)
+	if q.version != 0 && q.version != view.Version {
+		view.Release()
+		return fault.New(fault.Conflict, "version_changed", "the dataset is at version %d, not %d; start again from the first page", view.Version, q.version)
 	}
-	q.parser = query.NewParser(q.snapshot.Schema, q.now)
+	q.snapshot, q.segments, q.parser = view.Snapshot, view.Set, view.Parser(q.now)
 	return nil
 }
 
@@ -124,6 +126,11 @@ func (q *question) limit(usual, most int64) (int, error) {
 
 func (q *question) mayUseIndex() bool {
 	return q.engine != engineSQL && q.snapshot.IndexStatus().State == catalog.IndexReady
+}
+
+func (q *question) indexUnavailable() error {
+	return fault.New(fault.Conflict, "index_unavailable", `the index of version %d is not ready (its state is %s); leave "engine" out to let SQL answer`,
+		q.snapshot.Version, q.snapshot.IndexStatus().State)
 }
 
 func (q *question) stamp(engine string) Stamp {

@@ -5,6 +5,7 @@ package audience
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"lasso/internal/catalog"
@@ -27,7 +28,8 @@ type Service struct {
 	Timeout     time.Duration
 	Identifying Identifying
 
-	verdicts verdicts
+	verdicts  verdicts
+	lastAsked atomic.Int64 // nanoseconds since 1970
 }
 
 // The engines that a request may name.
@@ -103,6 +105,7 @@ func (s *Service) openPlain(ctx context.Context, dataset string) (*question, err
 
 // run does work within the question's timeout from a moment, and names the engine that answered.
 func (s *Service) run(ctx context.Context, q *question, from time.Time, untimed work) (engine string, err error) {
+	s.lastAsked.Store(from.UnixNano())
 	task := func(ctx context.Context, engine storage.Engine) error {
 		defer telemetry.Spent(ctx, telemetry.Engine, time.Now())
 		return untimed(ctx, engine)

@@ -1,7 +1,57 @@
 package catalog
 
-// Segments is what a definition holds of the dataset's saved segments.
-type Segments struct{}
+import (
+	"context"
+	"slices"
+
+	"lasso/storage/state"
+)
+
+// Segments is what a definition holds of the dataset's saved segments. Their rules and members are
+// in rows of their own.
+type Segments struct {
+	// Stamp rises with every change to them.
+	Stamp int64              `json:"stamp"`
+	Saved map[string]Segment `json:"saved,omitempty"`
+	// Guarded lists, ascending, the tags that suppression segments use at any depth.
+	Guarded []string `json:"guarded,omitempty"`
+}
+
+// Segment leads to the rows of one segment.
+type Segment struct {
+	// Version is the dataset's just after the segment's last edit.
+	Version int64 `json:"version"`
+	// Stamp is that of the last write to its rows, which taking erased people out is too.
+	Stamp       int64 `json:"stamp"`
+	Suppression bool  `json:"suppression,omitempty"`
+}
+
+// Suppression lists the suppression segments by name.
+func (s Segments) Suppression() []string {
+	names := []string{}
+	for name, segment := range s.Saved {
+		if segment.Suppression {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// Lock makes a transaction the only writer of a dataset that exists, and returns its definition.
+func Lock(ctx context.Context, tx state.Queries, name string) (*Definition, error) {
+	row, err := tx.LockDataset(ctx, name, -1)
+	if err != nil {
+		return nil, err
+	}
+	if !row.Exists {
+		return nil, Unknown(name)
+	}
+	return decodeDefinition(row)
+}
 
 // Sticky reports whether live updates of a tag outlast any load.
-func (d *Definition) Sticky(tag string) bool { return d.Schema.Sticky[tag] }
+func (d *Definition) Sticky(tag string) bool {
+	_, guarded := slices.BinarySearch(d.Segments.Guarded, tag)
+	return guarded || d.Schema.Sticky[tag]
+}

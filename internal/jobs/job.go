@@ -1,5 +1,6 @@
 // Package jobs runs long work in the background, and keeps its state in the state store under a
-// lease, so that every instance can report it and nothing stays "running" after its owner dies.
+// lease, so that every instance can report it and nothing stays "running" after its owner dies: a
+// job with an order passes to another instance, and any other fails.
 package jobs
 
 import (
@@ -7,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"math"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -44,11 +46,14 @@ type Task func(ctx context.Context, run *Run) (result any, err error)
 
 // Run is a job in progress on this instance.
 type Run struct {
-	row      state.Job // as it was created
+	runner   *Runner
+	row      state.Job // as it was created or taken over
+	order    []byte    // nil if only this instance can do the job
 	started  atomic.Bool
 	progress atomic.Uint64 // float64 bits
 	cancel   context.CancelCauseFunc
 	done     chan struct{}
+	saving   sync.Mutex                // keeps a late heartbeat from renewing a lease that was given up
 	outcome  atomic.Pointer[state.Job] // set once the task has returned
 }
 
@@ -56,15 +61,21 @@ type Run struct {
 func (r *Run) ID() string { return r.row.ID }
 
 // Progress reports the share of the work that is done.
-func (r *Run) Progress(fraction float64) { r.progress.Store(math.Float64bits(fraction)) }
+func (r *Run) Progress(fraction float64) {
+	r.started.Store(true)
+	r.progress.Store(math.Float64bits(fraction))
+}
 
 var errLost = fault.New(fault.Conflict, "job_lost", "the job's lease ran out, so it changed nothing")
 
 // Succeed ends the job inside the transaction that publishes its work. A crash then cannot leave
 // the one without the other, and an owner that has lost the job cannot publish.
 func (r *Run) Succeed(ctx context.Context, tx state.Queries, result any) error {
-	row := r.ended(result, nil)
-	if err := tx.SaveJob(ctx, row, row.UpdatedAt); !errors.Is(err, state.ErrNotFound) {
+	return r.store(ctx, tx, r.ended(result, nil))
+}
+
+func (r *Run) store(ctx context.Context, tx state.Queries, row state.Job) error {
+	if err := tx.SaveJob(ctx, row, r.runner.leaseEnd()); !errors.Is(err, state.ErrNotFound) {
 		return err
 	}
 	return errLost
@@ -90,6 +101,10 @@ func (r *Run) ended(result any, err error) state.Job {
 			row.State, row.Progress = state.Succeeded, 1
 			return row
 		}
+	}
+	if r.order != nil && (errors.Is(err, errInterrupted) || errors.Is(err, errLost)) { // It is for its next owner to end.
+		row.State = state.Queued
+		return row
 	}
 	cause := fault.Of(err)
 	row.State, row.Fault = state.Failed, encode(cause)

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"lasso/internal/fault"
@@ -16,11 +17,13 @@ import (
 	"lasso/storage/state"
 )
 
+// DefaultLease is how long a job outlives an instance that died.
+const DefaultLease = 20 * time.Second
+
 const (
-	leaseLength = 30 * time.Second
-	retention   = 30 * 24 * time.Hour
-	listed      = 200
-	pollPeriod  = 100 * time.Millisecond
+	retention  = 30 * 24 * time.Hour
+	listed     = 200
+	pollPeriod = 100 * time.Millisecond
 )
 
 var errInterrupted = fault.New(fault.Unavailable, "interrupted", "the server stopped before the job finished, so it changed nothing; submit it again")
@@ -30,6 +33,8 @@ type Runner struct {
 	store  *state.Store
 	holder string
 	pool   *pool.Pool
+	kinds  map[string]Kind
+	lease  atomic.Int64 // nanoseconds
 
 	ctx     context.Context
 	stop    context.CancelCauseFunc
@@ -38,9 +43,10 @@ type Runner struct {
 	runs    map[string]*Run // until their outcome is stored
 }
 
-// NewRunner returns a runner for one instance, and fails the jobs that its last life left behind.
+// NewRunner returns a runner for one instance, and gives up the jobs that its last life left behind.
 func NewRunner(ctx context.Context, store *state.Store, holder string, workers *pool.Pool) (*Runner, error) {
-	r := &Runner{store: store, holder: holder, pool: workers, runs: map[string]*Run{}}
+	r := &Runner{store: store, holder: holder, pool: workers, kinds: map[string]Kind{}, runs: map[string]*Run{}}
+	r.SetLease(DefaultLease)
 	r.ctx, r.stop = context.WithCancelCause(context.WithoutCancel(ctx))
 	return r, r.failAbandoned(ctx, holder)
 }
@@ -59,41 +65,56 @@ func (r *Runner) Start(ctx context.Context, dataset, kind string, task Task, cle
 	if err != nil {
 		return Job{}, err
 	}
-	now := time.Now().UTC()
-	id := fmt.Sprintf("%014x%s", now.UnixMicro(), state.NewID()[:12])
-	run := &Run{row: state.Job{ID: id, Dataset: dataset, Kind: kind, State: state.Queued, Holder: r.holder, CreatedAt: now, UpdatedAt: now}, done: make(chan struct{})}
-	if err := r.store.Update(ctx, func(tx state.Queries) error { return tx.InsertJob(ctx, run.row, now.Add(leaseLength)) }); err != nil {
+	run := &Run{row: r.newRow(dataset, kind)}
+	if err := r.store.Update(ctx, func(tx state.Queries) error { return tx.InsertJob(ctx, run.row, r.leaseEnd()) }); err != nil {
 		ticket.Release()
 		return Job{}, err
 	}
-	jobCtx, cancel := context.WithCancelCause(r.ctx)
-	run.cancel = cancel
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.runs[id] = run
-	r.working.Go(func() {
-		defer close(run.done)
-		defer cancel(nil)
-		result, err := execute(jobCtx, ticket, run, task)
+	r.launch(run, func(ctx context.Context, run *Run) (result any, err error) {
 		if cleanUp != nil {
-			cleanUp()
+			defer cleanUp()
 		}
-		r.finish(run, result, err)
+		defer ticket.Release()
+		err = ticket.Do(ctx, func() (err error) {
+			run.started.Store(true)
+			result, err = task(ctx, run)
+			return err
+		})
+		return result, err
 	})
 	return view(run.row)
 }
 
-func execute(ctx context.Context, ticket pool.Ticket, run *Run, task Task) (result any, err error) {
-	defer ticket.Release()
-	err = ticket.Do(ctx, func() (err error) {
-		run.started.Store(true)
-		result, err = task(ctx, run)
-		return err
+func (r *Runner) newRow(dataset, kind string) state.Job {
+	now := time.Now().UTC()
+	id := fmt.Sprintf("%014x%s", now.UnixMicro(), state.NewID()[:12])
+	return state.Job{ID: id, Dataset: dataset, Kind: kind, State: state.Queued, Holder: r.holder, CreatedAt: now, UpdatedAt: now}
+}
+
+// Holder names this instance.
+func (r *Runner) Holder() string { return r.holder }
+
+// SetLease changes how long this instance's jobs outlive it.
+func (r *Runner) SetLease(length time.Duration) { r.lease.Store(int64(length)) }
+
+func (r *Runner) leaseEnd() time.Time { return time.Now().Add(time.Duration(r.lease.Load())) }
+
+// launch runs a job that the store has leased to this instance.
+func (r *Runner) launch(run *Run, task Task) {
+	ctx, cancel := context.WithCancelCause(r.ctx)
+	run.runner, run.cancel, run.done = r, cancel, make(chan struct{})
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.runs[run.ID()] = run
+	r.working.Go(func() {
+		defer close(run.done)
+		defer cancel(nil)
+		result, err := task(ctx, run)
+		if err != nil && ctx.Err() != nil {
+			err = context.Cause(ctx)
+		}
+		r.finish(run, result, err)
 	})
-	if err != nil && ctx.Err() != nil {
-		err = context.Cause(ctx)
-	}
-	return result, err
 }
 
 func (r *Runner) finish(run *Run, result any, err error) {
@@ -109,22 +130,31 @@ func (r *Runner) finish(run *Run, result any, err error) {
 
 // save stores a job as it stands, renews its lease, and stops it if it was cancelled or lost.
 func (r *Runner) save(ctx context.Context, run *Run) error {
+	run.saving.Lock()
+	defer run.saving.Unlock()
+	if r.local(run.ID()) != run {
+		return nil
+	}
+	ended, until := run.outcome.Load() != nil, r.leaseEnd()
+	if ended {
+		until = time.Unix(0, 0)
+	}
 	row := run.current()
 	err := r.store.Update(ctx, func(tx state.Queries) error {
-		if err := tx.SaveJob(ctx, row, time.Now().Add(leaseLength)); err != nil && !errors.Is(err, state.ErrNotFound) {
+		if err := tx.SaveJob(ctx, row, until); err != nil && !errors.Is(err, state.ErrNotFound) {
 			return err
 		}
 		switch stored, err := tx.Job(ctx, row.ID); {
 		case err != nil:
 			return err
-		case stored.State == state.Failed:
+		case stored.State == state.Failed || stored.Holder != r.holder:
 			run.cancel(errLost)
 		case stored.Cancelling && !stored.State.Final():
 			run.cancel(context.Canceled)
 		}
 		return nil
 	})
-	if err == nil && row.State.Final() {
+	if err == nil && ended {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		delete(r.runs, row.ID)
@@ -161,7 +191,7 @@ func (r *Runner) local(id string) *Run {
 
 // fresh shows a job of this instance as it is now, not as it was at the last heartbeat.
 func (r *Runner) fresh(row state.Job) (Job, error) {
-	if run := r.local(row.ID); run != nil && !row.State.Final() {
+	if run := r.local(row.ID); run != nil && !row.State.Final() && row.Holder == r.holder {
 		row = run.current()
 	}
 	return view(row)
@@ -175,6 +205,14 @@ func (r *Runner) Get(ctx context.Context, id string) (Job, error) {
 	}
 	if err != nil {
 		return Job{}, err
+	}
+	if revise := r.kinds[row.Kind].Revise; revise != nil && row.State == state.Succeeded {
+		if err = revise(ctx, row.Dataset, id); err == nil {
+			row, err = r.store.Job(ctx, id)
+		}
+		if err != nil {
+			return Job{}, err
+		}
 	}
 	return r.fresh(row)
 }
@@ -194,19 +232,18 @@ func (r *Runner) List(ctx context.Context) ([]Job, error) {
 // Wait returns a job once it has ended.
 func (r *Runner) Wait(ctx context.Context, id string) (Job, error) {
 	for {
-		var ended <-chan struct{}
-		var poll <-chan time.Time
 		if run := r.local(id); run != nil {
-			ended = run.done
-		} else if job, err := r.Get(ctx, id); err != nil || job.State.Final() {
+			select {
+			case <-run.done:
+			case <-ctx.Done():
+				return Job{}, ctx.Err()
+			}
+		}
+		if job, err := r.Get(ctx, id); err != nil || job.State.Final() {
 			return job, err
-		} else {
-			poll = time.After(pollPeriod)
 		}
 		select {
-		case <-ended:
-			return r.Get(ctx, id)
-		case <-poll:
+		case <-time.After(pollPeriod):
 		case <-ctx.Done():
 			return Job{}, ctx.Err()
 		}
@@ -220,13 +257,14 @@ func (r *Runner) Cancel(ctx context.Context, id string) (Job, error) {
 	}
 	if run := r.local(id); run != nil {
 		run.cancel(context.Canceled)
-	} else if err := r.store.Update(ctx, func(tx state.Queries) error { return tx.AskToCancelJob(ctx, id) }); err != nil {
+	}
+	if err := r.store.Update(ctx, func(tx state.Queries) error { return tx.AskToCancelJob(ctx, id) }); err != nil {
 		return Job{}, err
 	}
 	return r.Wait(ctx, id)
 }
 
-// Close interrupts every job of this instance and waits for them.
+// Close interrupts every job of this instance and waits for them. Those with an order are handed on.
 func (r *Runner) Close() {
 	r.stop(errInterrupted)
 	r.working.Wait()

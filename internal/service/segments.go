@@ -1,22 +1,92 @@
 package service
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"path/filepath"
+	"time"
 
 	"github.com/spf13/pflag"
+
+	"lasso/internal/access"
+	"lasso/internal/catalog"
+	"lasso/internal/delivery"
+	"lasso/internal/export"
+	"lasso/internal/jobs"
+	"lasso/internal/segments"
 )
 
 // segmentParts are the use cases of saved segments and exports.
-type segmentParts struct{}
+type segmentParts struct {
+	Segments *segments.Service
+	Exports  *export.Service
+	Delivery *delivery.Service
+}
 
-// ExportConfig is the settings of exports.
-type ExportConfig struct{}
+// ExportConfig is the settings of segments, exports and their jobs.
+type ExportConfig struct {
+	Folder                            string
+	Retention, SamplePeriod, JobLease time.Duration
+}
 
 // ExportSections are their parts of the config file.
-type ExportSections struct{}
+type ExportSections struct {
+	Destinations map[string]delivery.Config `yaml:"destinations"`
+}
 
-func defaultExports() ExportConfig { return ExportConfig{} }
+func defaultExports() ExportConfig {
+	return ExportConfig{Retention: 7 * 24 * time.Hour, SamplePeriod: time.Hour, JobLease: jobs.DefaultLease}
+}
 
-func (c *ExportConfig) addFlags(*pflag.FlagSet) {}
+func (c *ExportConfig) addFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&c.Folder, "export-dir", c.Folder, "the `folder` for exports, which all instances share (default: exports in the first instance's data folder)")
+	flags.DurationVar(&c.Retention, "export-retention", c.Retention, "how long an export is kept")
+	flags.DurationVar(&c.SamplePeriod, "segment-sampling", c.SamplePeriod, "how often each segment's size is recorded")
+	flags.DurationVar(&c.JobLease, "job-lease", c.JobLease, "how long the jobs of an instance that died wait for another")
+}
 
-func (s *Service) openSegments(context.Context, Config) error { return nil }
+// shortestLease outlasts a late heartbeat.
+const shortestLease = 2 * time.Second
+
+func (s *Service) openSegments(ctx context.Context, config Config) (err error) {
+	c := config.Exports
+	if c.Retention <= 0 || c.SamplePeriod <= 0 || c.JobLease < shortestLease {
+		return errors.New("--export-retention and --segment-sampling must be above 0, and --job-lease at least 2s")
+	}
+	path, follow := cmp.Or(c.Folder, filepath.Join(config.Data, "exports")), c.Folder == "" && config.State != ""
+	folder, err := export.OpenFolder(ctx, s.Catalog.Store(), s.Jobs.Holder(), path, follow)
+	if err != nil {
+		return err
+	}
+	s.closers = append(s.closers, func() error { folder.Close(); return nil })
+	s.Audience.Segments = segments.NewLibrary(s.Catalog)
+	s.Exports = export.New(s.Audience, folder, c.Retention)
+	s.Segments = &segments.Service{
+		Library: s.Audience.Segments, Workers: s.Audience.WarehousePool, Timeout: config.Timeout, SamplePeriod: c.SamplePeriod, OtherUsers: delivery.UsersOf,
+	}
+	if s.Delivery, err = delivery.New(s.Catalog, s.Audience.Segments, s.Exports, s.Jobs, config.Destinations); err != nil {
+		return err
+	}
+	s.closers = append(s.closers, func() error { s.Jobs.Close(); s.Delivery.Close(); return nil })
+	s.Delivery.Scheduled = func(ctx context.Context, schedule string, job jobs.Job) {
+		s.Audit.Add(ctx, access.Record{Action: "scheduled_export", Dataset: job.Dataset, Target: schedule, Job: job.ID})
+	}
+	s.Jobs.SetLease(c.JobLease)
+	s.Live.Scrub = s.scrub
+
+	s.every(ctx, export.FolderLease/3, "claiming the export folder", folder.Renew, nil)
+	s.every(ctx, 500*time.Millisecond, "taking over jobs", s.Jobs.Adopt, nil)
+	s.every(ctx, 500*time.Millisecond, "starting scheduled exports", s.Delivery.RunDue, nil)
+	s.every(ctx, min(c.Retention+time.Second, time.Minute), "removing old exports", s.Exports.Sweep, nil)
+	s.every(ctx, min(c.SamplePeriod, 5*time.Second), "recording the sizes of segments", s.Segments.Sample, nil)
+	return nil
+}
+
+func (s *Service) scrub(ctx context.Context, draft *catalog.Draft) error {
+	erased, err := draft.Erased(ctx)
+	if err != nil {
+		return err
+	}
+	return errors.Join(s.Segments.Scrub(ctx, draft.Name), s.Delivery.Scrub(ctx, draft.Name, erased), s.Exports.Scrub(ctx, draft.Name, erased))
+}

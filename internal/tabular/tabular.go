@@ -2,6 +2,7 @@
 package tabular
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 
@@ -20,11 +21,17 @@ const (
 )
 
 // Layout describes the rows. A file starts with the columns of their kind: `id` for profiles, `id`
-// and `time` for events, `from` and `to` for links. The fields follow in byte order.
+// and `time` for events, `from` and `to` for links. The fields follow.
 type Layout struct {
 	Kind   storage.Kind
 	IDType query.Type
 	Fields query.Fields
+	// Order lists the fields as they are to stand; nil is byte order.
+	Order []string
+	// QuotedIDs makes JSON Lines spell integer ids as strings, which no reader rounds.
+	QuotedIDs bool
+	// Escaped, if set, is increased for each CSV cell that had to be escaped.
+	Escaped *int64
 }
 
 // Write encodes the whole stream.
@@ -35,9 +42,9 @@ func Write(w io.Writer, format Format, layout Layout, rows storage.Stream) error
 	}
 	switch format {
 	case CSV:
-		return writeCSV(w, columns, rows)
+		return writeCSV(w, columns, rows, cmp.Or(layout.Escaped, new(int64)))
 	case JSONLines:
-		return writeJSONLines(w, columns, rows)
+		return writeJSONLines(w, columns, rows, layout.QuotedIDs)
 	case Parquet:
 		return writeParquet(w, columns, rows)
 	}
@@ -67,7 +74,10 @@ func (l Layout) columns() ([]column, error) {
 			return nil, fmt.Errorf("a tag named %q cannot be written: the file has that column already", key.name)
 		}
 	}
-	for _, name := range l.Fields.Names() {
+	if l.Order == nil {
+		l.Order = l.Fields.Names()
+	}
+	for _, name := range l.Order {
 		columns = append(columns, column{name: name, tag: l.Fields[name], of: func(batch *storage.Batch) *storage.Column {
 			if items := batch.Columns[name]; items != nil {
 				return items

@@ -29,7 +29,7 @@ func once(batch *storage.Batch) storage.Stream {
 // everyType has a full row and an empty one, and a tag that the batch does not carry.
 func everyType(t *testing.T) (Layout, *storage.Batch) {
 	t.Helper()
-	layout := Layout{storage.Profiles, query.Integer, query.Fields{"absent": {Type: query.String}}}
+	layout := Layout{Kind: storage.Profiles, IDType: query.Integer, Fields: query.Fields{"absent": {Type: query.String}}}
 	batch := &storage.Batch{IDs: storage.IDs{Numbers: []uint64{1, math.MaxUint64}}, Columns: map[string]*storage.Column{}}
 	add := func(name string, tag query.Tag, texts ...string) {
 		var items []query.Item

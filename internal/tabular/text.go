@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"lasso/internal/cells"
 	"lasso/query"
 	"lasso/storage"
 )
@@ -19,13 +20,13 @@ const flushBytes = 1 << 18
 
 func writeLines(w io.Writer, columns []column, rows storage.Stream, ending string, cellsOf func(place int, items *storage.Column) cellWriter) error {
 	var lines []byte
-	cells := make([]cellWriter, len(columns))
+	writers := make([]cellWriter, len(columns))
 	return rows(func(batch *storage.Batch) error {
 		for place, column := range columns {
-			cells[place] = cellsOf(place, column.of(batch))
+			writers[place] = cellsOf(place, column.of(batch))
 		}
 		for row := range batch.Len() {
-			for _, cell := range cells {
+			for _, cell := range writers {
 				lines = cell(lines, row)
 			}
 			if lines = append(lines, ending...); len(lines) >= flushBytes || row == batch.Len()-1 {
@@ -73,15 +74,24 @@ func appendNumber(line []byte, number float64) []byte {
 	return strconv.AppendFloat(line, number, format, -1, 64)
 }
 
-func writeCSV(w io.Writer, columns []column, rows storage.Stream) error {
+func writeCSV(w io.Writer, columns []column, rows storage.Stream, escaped *int64) error {
 	names := make([]string, len(columns))
 	for place, column := range columns {
-		names[place] = quoteCSV(column.name)
+		name, changed := cells.Escape(column.name)
+		if names[place] = quoteCSV(name); changed {
+			*escaped++
+		}
 	}
 	if _, err := io.WriteString(w, strings.Join(names, ",")+"\n"); err != nil {
 		return err
 	}
+	if len(columns) == 1 && columns[0].tag.Type == query.Integer {
+		return writeNumbers(w, rows)
+	}
 	return writeLines(w, columns, rows, "\n", func(place int, items *storage.Column) cellWriter {
+		if columns[place].tag.Type == query.String {
+			items = escapeTexts(items, escaped)
+		}
 		if columns[place].tag.Multi {
 			return csvLists(columns[place], items)
 		}
@@ -96,6 +106,29 @@ func writeCSV(w io.Writer, columns []column, rows storage.Stream) error {
 			return line
 		}
 	})
+}
+
+// escapeTexts returns a column whose texts stay text in a spreadsheet, and counts the cells that changed.
+func escapeTexts(items *storage.Column, escaped *int64) *storage.Column {
+	safe := *items
+	for code, text := range items.Texts {
+		if cell, changed := cells.Escape(text); changed {
+			if &safe.Texts[0] == &items.Texts[0] {
+				safe.Texts = slices.Clone(items.Texts)
+			}
+			safe.Texts[code] = cell
+		}
+	}
+	if len(items.Texts) == 0 || &safe.Texts[0] == &items.Texts[0] {
+		return items
+	}
+	for row := range items.Ends {
+		first, end := items.Span(row)
+		if slices.ContainsFunc(items.Codes[first:end], func(code uint32) bool { return len(safe.Texts[code]) != len(items.Texts[code]) }) {
+			*escaped++
+		}
+	}
+	return &safe
 }
 
 var listEscapes = strings.NewReplacer(`\`, `\\`, "|", `\|`, ":", `\:`)
@@ -132,7 +165,7 @@ func quoteCSV(text string) string {
 	return text
 }
 
-func writeJSONLines(w io.Writer, columns []column, rows storage.Stream) error {
+func writeJSONLines(w io.Writer, columns []column, rows storage.Stream, quotedIDs bool) error {
 	return writeLines(w, columns, rows, "}\n", func(place int, items *storage.Column) cellWriter {
 		c := columns[place]
 		key := "," + quoteJSON(c.name) + ":"
@@ -140,6 +173,9 @@ func writeJSONLines(w io.Writer, columns []column, rows storage.Stream) error {
 			key = "{" + key[1:]
 		}
 		value := valueWriter(c, items, quoteJSON, `"`)
+		if digits := value; quotedIDs && c.key && c.tag.Type == query.Integer {
+			value = func(line []byte, i int) []byte { return append(digits(append(line, '"'), i), '"') }
+		}
 		return func(line []byte, row int) []byte {
 			first, end := items.Span(row)
 			if first == end {

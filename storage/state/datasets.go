@@ -67,7 +67,9 @@ func (q Queries) SaveDefinition(ctx context.Context, name string, definition []b
 }
 
 // ownedByDataset lists the tables whose rows go with their dataset.
-var ownedByDataset = []string{"journal", "receipts"}
+var ownedByDataset = []string{
+	"journal", "receipts", "segments", "segment_members", "segment_sizes", "exports", "deliveries", "delivery_skips", "schedules",
+}
 
 // DeleteDataset empties a locked row, and removes what belongs to the dataset but its erasures.
 func (q Queries) DeleteDataset(ctx context.Context, name string) error {

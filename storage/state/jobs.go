@@ -50,9 +50,49 @@ func (q Queries) InsertJob(ctx context.Context, job Job, until time.Time) error 
 // SaveJob stores a job's state and renews its lease. It returns ErrNotFound if the job has ended or
 // has another holder, so a transaction that calls it cannot publish for a job that it has lost.
 func (q Queries) SaveJob(ctx context.Context, job Job, until time.Time) error {
-	return q.execFound(ctx, `UPDATE jobs SET state = ?, progress = ?, result = ?, fault = ?, expires_at = ?, updated_at = ?
+	err := q.execFound(ctx, `UPDATE jobs SET state = ?, progress = ?, result = ?, fault = ?, expires_at = ?, updated_at = ?
 		WHERE id = ? AND holder = ? AND `+unfinished,
 		job.State, job.Progress, job.Result, job.Fault, until.UnixNano(), job.UpdatedAt.UnixNano(), job.ID, job.Holder)
+	if err == nil && job.State.Final() {
+		return q.exec(ctx, `DELETE FROM job_orders WHERE id = ?`, job.ID)
+	}
+	return err
+}
+
+// ReviseJobResult replaces the result of a job that succeeded.
+func (q Queries) ReviseJobResult(ctx context.Context, id string, result []byte) error {
+	return q.exec(ctx, `UPDATE jobs SET result = ? WHERE id = ? AND state = 'succeeded'`, result, id)
+}
+
+// SaveOrder stores what any instance needs to go on with a job.
+func (q Queries) SaveOrder(ctx context.Context, id string, body []byte) error {
+	return q.exec(ctx, `REPLACE INTO job_orders (id, body, takeovers) VALUES (?, ?, 0)`, id, body)
+}
+
+// ForgiveTakeovers records that a job has made progress since it was last taken over.
+func (q Queries) ForgiveTakeovers(ctx context.Context, id string) error {
+	return q.exec(ctx, `UPDATE job_orders SET takeovers = 0 WHERE id = ? AND takeovers > 0`, id)
+}
+
+const resumable = `id IN (SELECT id FROM job_orders)`
+
+// OrphanedJobs lists the unfinished jobs that have an order and whose lease has expired, the oldest first.
+func (q Queries) OrphanedJobs(ctx context.Context, now time.Time) ([]Job, error) {
+	return list(ctx, q, (*Job).targets, `SELECT `+jobColumns+` FROM jobs WHERE `+unfinished+` AND expires_at < ? AND `+resumable+` ORDER BY id`, now.UnixNano())
+}
+
+// TakeOverJob leases an orphaned job to a holder, or returns ErrNotFound if another got there first.
+// It counts the takeovers from holders that died with the job running.
+func (q Queries) TakeOverJob(ctx context.Context, job Job, holder string, now, until time.Time) (order []byte, takeovers int, _ error) {
+	err := q.execFound(ctx, `UPDATE jobs SET holder = ?, state = 'queued', expires_at = ?, updated_at = ? WHERE id = ? AND expires_at < ? AND `+unfinished,
+		holder, until.UnixNano(), now.UnixNano(), job.ID, now.UnixNano())
+	if err == nil && job.State == Running {
+		err = q.exec(ctx, `UPDATE job_orders SET takeovers = takeovers + 1 WHERE id = ?`, job.ID)
+	}
+	if err == nil {
+		err = q.one(ctx, `SELECT body, takeovers FROM job_orders WHERE id = ?`, []any{job.ID}, &order, &takeovers)
+	}
+	return order, takeovers, err
 }
 
 // Job reads one job.
@@ -71,10 +111,13 @@ func (q Queries) AskToCancelJob(ctx context.Context, id string) error {
 	return q.exec(ctx, `UPDATE jobs SET cancelling = TRUE WHERE id = ? AND `+unfinished, id)
 }
 
-// FailAbandonedJobs ends the unfinished jobs of one holder, and those whose lease has expired.
+// FailAbandonedJobs ends the leases of one holder, and fails the jobs with no lease and no order.
 func (q Queries) FailAbandonedJobs(ctx context.Context, holder string, now time.Time, fault []byte) error {
-	return q.exec(ctx, `UPDATE jobs SET state = 'failed', fault = ?, updated_at = ? WHERE `+unfinished+` AND (holder = ? OR expires_at < ?)`,
-		fault, now.UnixNano(), holder, now.UnixNano())
+	if err := q.exec(ctx, `UPDATE jobs SET expires_at = 0 WHERE `+unfinished+` AND holder = ?`, holder); err != nil {
+		return err
+	}
+	return q.exec(ctx, `UPDATE jobs SET state = 'failed', fault = ?, updated_at = ? WHERE `+unfinished+` AND expires_at < ? AND NOT (`+resumable+`)`,
+		fault, now.UnixNano(), now.UnixNano())
 }
 
 // ForgetJobs removes the jobs that ended before a time.

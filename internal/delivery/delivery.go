@@ -1,0 +1,187 @@
+package delivery
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"time"
+
+	"lasso/internal/catalog"
+	"lasso/internal/export"
+	"lasso/internal/fault"
+	"lasso/internal/idpack"
+	"lasso/query"
+	"lasso/storage"
+	"lasso/storage/state"
+)
+
+// Status is how far an export has got to one destination.
+type Status struct {
+	Destination string `json:"destination"`
+	Job         string `json:"job"`
+	Done        bool   `json:"done"`
+	// Batches and Rows count what has been acknowledged. For a folder, a batch is a file.
+	Batches int64 `json:"batches"`
+	Rows    int64 `json:"rows"`
+	// Skipped counts the people who were erased or suppressed after the export was made.
+	Skipped int64 `json:"skipped"`
+	// LastError is why the batch in hand has to be sent again.
+	LastError string `json:"last_error,omitempty"`
+}
+
+// progress is the stored form. It holds places and no ids, so an erasure leaves it alone.
+type progress struct {
+	Status
+	Part  int   `json:"part"`
+	Place int64 `json:"place"`
+	// BatchSize stays as it was at the start, or a batch that is sent again could change.
+	BatchSize int `json:"batch_size,omitempty"`
+}
+
+// Deliveries lists an export's deliveries.
+func (s *Service) Deliveries(ctx context.Context, dataset, id string) ([]Status, error) {
+	rows, err := s.store.Deliveries(ctx, dataset, id)
+	all := make([]Status, len(rows))
+	for i, row := range rows {
+		err = errors.Join(err, json.Unmarshal(row.Body, &all[i]))
+	}
+	return all, err
+}
+
+func progressOf(ctx context.Context, q state.Queries, wanted state.Delivery) (p progress, found bool, _ error) {
+	rows, err := q.Deliveries(ctx, wanted.Dataset, wanted.Export)
+	for _, row := range rows {
+		if row.Destination == wanted.Destination {
+			found, err = true, json.Unmarshal(row.Body, &p)
+		}
+	}
+	return p, found, err
+}
+
+// claim makes a job the one that delivers an export to a destination, from wherever the last stopped.
+func claim(ctx context.Context, tx state.Queries, row state.Delivery) error {
+	if _, err := catalog.Lock(ctx, tx, row.Dataset); err != nil {
+		return err
+	}
+	if _, err := export.Read(ctx, tx, row.Dataset, row.Export); err != nil {
+		return err
+	}
+	p, found, err := progressOf(ctx, tx, row)
+	if err != nil {
+		return err
+	}
+	if found && p.Job != row.Job {
+		if err := refuseUnfinished(ctx, tx, p.Job, "delivery_running", "delivering this export there"); err != nil {
+			return err
+		}
+	}
+	p.Destination, p.Job = row.Destination, row.Job
+	if row.Body, err = json.Marshal(p); err != nil {
+		return err
+	}
+	return tx.SaveDelivery(ctx, row)
+}
+
+func refuseUnfinished(ctx context.Context, tx state.Queries, id, code, doing string) error {
+	switch job, err := tx.Job(ctx, id); {
+	case errors.Is(err, state.ErrNotFound):
+		return nil
+	case err != nil || job.State.Final():
+		return err
+	}
+	return fault.New(fault.Conflict, code, "job %s is still %s", id, doing)
+}
+
+// delivery is one export on its way to one destination.
+type delivery struct {
+	*job
+	progress
+	row    state.Delivery
+	to     *destination
+	export *export.Export
+}
+
+func delivered(part export.Part) bool { return part.Name != "" && !part.Holdout }
+
+func (d *delivery) report() {
+	total := int64(1)
+	for _, part := range d.export.Parts {
+		if delivered(part) {
+			total += part.Rows
+		}
+	}
+	d.run.Progress(exportShare + (1-exportShare)*min(1, float64(d.Rows+d.Skipped)/float64(total)))
+}
+
+// save stores progress, with the people just skipped as suppressed. An instance that has lost the job cannot.
+func (d *delivery) save(ctx context.Context, next progress, suppressed query.IDs, also func(state.Queries) error) (err error) {
+	row := d.row
+	if row.Body, err = json.Marshal(next); err != nil {
+		return err
+	}
+	ctx = context.WithoutCancel(ctx) // What has been acknowledged is recorded, even if the job is to stop.
+	err = d.store.Update(ctx, func(tx state.Queries) error {
+		if _, err := tx.LockDataset(ctx, row.Dataset, -1); err != nil {
+			return err
+		}
+		if err := d.run.Checkpoint(ctx, tx); err != nil {
+			return err
+		}
+		if err := tx.AdvanceDelivery(ctx, row); errors.Is(err, state.ErrNotFound) {
+			return catalog.Unknown(row.Dataset)
+		} else if err != nil {
+			return err
+		}
+		for ids := range slices.Chunk(suppressed, 2000) {
+			if err := tx.SaveSkip(ctx, row.Dataset, row.Export, state.Skip{ID: state.NewID(), IDs: idpack.Append(nil, storage.IDsOf(ids))}); err != nil {
+				return err
+			}
+		}
+		if also == nil {
+			return nil
+		}
+		return also(tx)
+	})
+	if err == nil {
+		d.progress = next
+		d.report()
+	}
+	return err
+}
+
+// siftLimit frees a delivery from a warehouse that hangs.
+const siftLimit = 5 * time.Minute
+
+// sift takes out whoever is erased or suppressed at this moment. Those who have left stay in even
+// if they are suppressed: the receiver must learn that it is to drop them.
+func (d *delivery) sift(ctx context.Context, group string, run *export.Run) (kept *export.Run, suppressed query.IDs, _ error) {
+	ctx, cancel := context.WithTimeout(ctx, siftLimit)
+	defer cancel()
+	view, err := d.library.AcquireLatest(ctx, d.row.Dataset)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer view.Release()
+	if _, err := export.Read(ctx, d.store.Queries, d.row.Dataset, d.row.Export); err != nil { // The dataset may be another of the same name.
+		return nil, nil, err
+	}
+	if leaving := d.export.Since != "" && group == export.Left; view.Suppresses() && !d.export.IncludeSuppressed && !leaving && run.Len() > 0 {
+		where, err := view.Suppressed(time.Now())
+		if err == nil {
+			err = view.OnAny(func(engine storage.Engine) error {
+				ids, err := engine.IDs(ctx, query.And{query.IDs(run.IDs.List()), where}, nil, run.Len())
+				suppressed = ids.List()
+				return err
+			})
+		}
+		if err != nil {
+			return nil, nil, err
+		}
+	}
+	erased, err := d.catalog.Erased(ctx, d.store.Queries, d.row.Dataset, view.Version)
+	if err != nil {
+		return nil, nil, err
+	}
+	return run.Keep(func(_ int, id query.ID) bool { return !suppressed.Has(id) && !erased.Has(id) }), suppressed, nil
+}

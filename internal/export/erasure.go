@@ -1,0 +1,218 @@
+package export
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+
+	"lasso/internal/fault"
+	"lasso/internal/idpack"
+	"lasso/internal/journal"
+	"lasso/query"
+	"lasso/storage"
+	"lasso/storage/state"
+)
+
+// gone is the people erased above some version, up to another.
+type gone struct {
+	through int64
+	listed  query.IDs
+	hashed  *journal.Erased // if their ids are not all known
+}
+
+func (g *gone) has(id query.ID) bool {
+	if g.hashed != nil {
+		return g.hashed.Has(id)
+	}
+	return g.listed.Has(id)
+}
+
+func (g *gone) among(ids storage.IDs) bool {
+	if g.hashed == nil && ids.Len() > 0 {
+		if next, _ := slices.BinarySearchFunc(g.listed, ids.At(0), query.ID.Compare); next == len(g.listed) || g.listed[next].Compare(ids.At(ids.Len()-1)) > 0 {
+			return false
+		}
+	}
+	for i := range ids.Len() {
+		if g.has(ids.At(i)) {
+			return true
+		}
+	}
+	return false
+}
+
+// goneFrom returns nil if nobody has been erased since the export was last cleaned. It takes their
+// ids from the journal while that has them, which spares hashing every id of the export.
+func (s *Service) goneFrom(ctx context.Context, e *Export) (*gone, error) {
+	const mostEntries = 2000
+	erasures, err := s.store.ErasureCounts(ctx, e.Dataset, e.Clean)
+	if err != nil || len(erasures) == 0 {
+		return nil, err
+	}
+	g, schema := &gone{through: erasures[len(erasures)-1].Version}, &query.Schema{ID: query.IDSpec{Type: e.IDType}}
+	for _, erasure := range erasures {
+		before := len(g.listed)
+		err := journal.Replay(ctx, s.store.Queries, e.Dataset, schema, erasure.Version-1, erasure.Version, func(batch *journal.Batch) error {
+			g.listed = append(g.listed, batch.Erased...)
+			return nil
+		})
+		if err != nil || int64(len(g.listed)-before) < erasure.People || len(erasures) > mostEntries {
+			g.hashed, err = s.catalog.Erased(ctx, s.store.Queries, e.Dataset, g.through)
+			return g, err
+		}
+	}
+	g.listed = query.SortIDs(g.listed)
+	return g, nil
+}
+
+// clean returns the export without anyone whose erasure was acknowledged before the call.
+func (s *Service) clean(ctx context.Context, e *Export) (*Export, error) {
+	if erasures, err := s.store.ErasureCounts(ctx, e.Dataset, e.Clean); err != nil || len(erasures) == 0 {
+		return e, err
+	}
+	turn, _ := s.cleaning.LoadOrStore(e.ID, &sync.Mutex{})
+	turn.(*sync.Mutex).Lock()
+	defer turn.(*sync.Mutex).Unlock()
+	defer s.cleaning.Delete(e.ID) // It only saves work: of two revisions at once, one is refused.
+	for {
+		e, err := s.stored(ctx, e.Dataset, e.ID)
+		if err != nil {
+			return nil, err
+		}
+		gone, err := s.goneFrom(ctx, e)
+		if err != nil || gone == nil {
+			return e, err
+		}
+		// The work goes on when the request leaves, or a client that times out might never see it end.
+		if next, err := s.revise(context.WithoutCancel(ctx), e, gone); !errors.Is(err, errOvertaken) {
+			return next, err
+		}
+	}
+}
+
+var errOvertaken = errors.New("another revision of the export came first")
+
+func (s *Service) revise(ctx context.Context, e *Export, gone *gone) (_ *Export, err error) {
+	next := *e
+	next.Revision, next.Clean, next.Parts = e.Revision+1, gone.through, slices.Clone(e.Parts)
+	r := &revision{service: s, export: &next}
+	for index := 0; index < len(e.Parts) && err == nil; index++ {
+		err = r.rewrite(ctx, e, index, gone)
+	}
+	if err == nil {
+		err = SyncFolder(s.folder.file(e.ID, ""))
+	}
+	if err == nil {
+		err = s.store.Update(ctx, func(tx state.Queries) error { return next.replace(ctx, tx) })
+	}
+	if err == nil {
+		return &next, s.removeReplaced(&next)
+	}
+	if !errors.Is(err, state.ErrUnavailable) {
+		r.discard()
+	}
+	if now, failure := s.stored(ctx, e.Dataset, e.ID); failure != nil || now.Revision != e.Revision {
+		return nil, errOvertaken
+	}
+	return nil, err
+}
+
+// rewrite gives a part new files if it holds anyone who is gone.
+func (r *revision) rewrite(ctx context.Context, old *Export, index int, gone *gone) error {
+	err := r.service.Runs(ctx, old, index, func(run *Run) error {
+		if gone.among(run.IDs) {
+			return errEnough
+		}
+		return nil
+	})
+	if !errors.Is(err, errEnough) {
+		return err
+	}
+	file, name, err := r.create()
+	if err != nil {
+		return err
+	}
+	part, spool := &r.export.Parts[index], newSpoolWriter(file)
+	part.Spool, part.Rows = name, 0
+	err = r.service.Runs(ctx, old, index, func(run *Run) error {
+		if gone.among(run.IDs) {
+			run = run.Keep(func(_ int, id query.ID) bool { return !gone.has(id) })
+		}
+		part.Rows += int64(run.Len())
+		return spool.write(run)
+	})
+	if err = errors.Join(err, spool.close()); err != nil || part.Name == "" {
+		return err
+	}
+	return r.render(ctx, part)
+}
+
+// replace stores the export's next revision, in its job's result too.
+func (e *Export) replace(ctx context.Context, tx state.Queries) error {
+	row, err := e.row()
+	if err != nil {
+		return err
+	}
+	if _, err := tx.LockDataset(ctx, e.Dataset, -1); err != nil { // Its job may be about to store its result.
+		return err
+	}
+	if err := tx.ReviseExport(ctx, row); err != nil {
+		return err
+	}
+	job, err := tx.Job(ctx, e.ID)
+	if errors.Is(err, state.ErrNotFound) || err == nil && job.State != state.Succeeded {
+		return nil
+	}
+	var result, manifest map[string]json.RawMessage
+	text, _ := json.Marshal(e.Manifest()) // Its record has just been encoded.
+	if err = errors.Join(err, json.Unmarshal(job.Result, &result), json.Unmarshal(text, &manifest)); err != nil {
+		return err
+	}
+	maps.Copy(result, manifest)
+	if text, err = json.Marshal(result); err != nil {
+		return err
+	}
+	return tx.ReviseJobResult(ctx, e.ID, text)
+}
+
+// Revise brings an export up to date with erasures, if it is still there.
+func (s *Service) Revise(ctx context.Context, dataset, id string) error {
+	e, err := s.stored(ctx, dataset, id)
+	if err == nil {
+		_, err = s.clean(ctx, e)
+	}
+	switch {
+	case errors.Is(err, errFilesLost): // What is left of it cannot be cleaned.
+		return s.remove(ctx, dataset, id)
+	case fault.Is(err, fault.NotFound):
+		return nil
+	}
+	return err
+}
+
+// Scrub takes erased people out of everything that is kept of a dataset's exports.
+func (s *Service) Scrub(ctx context.Context, dataset string, erased *journal.Erased) error {
+	ids, err := s.store.ExportIDs(ctx, dataset)
+	for _, id := range ids {
+		err = errors.Join(err, s.Revise(ctx, dataset, id), s.scrubSkips(ctx, dataset, id, erased))
+	}
+	return errors.Join(err, s.Sweep(ctx))
+}
+
+func (s *Service) scrubSkips(ctx context.Context, dataset, id string, erased *journal.Erased) error {
+	skips, err := s.store.Skips(ctx, dataset, id)
+	for _, skip := range skips {
+		var ids storage.IDs
+		if err := idpack.Unpack(&ids, skip.IDs); err != nil {
+			return err
+		}
+		if kept := slices.DeleteFunc(ids.List(), erased.Has); len(kept) < ids.Len() {
+			skip.IDs = idpack.Append(nil, storage.IDsOf(kept))
+			err = errors.Join(err, s.store.Update(ctx, func(tx state.Queries) error { return tx.SaveSkip(ctx, dataset, id, skip) }))
+		}
+	}
+	return err
+}

@@ -1,0 +1,223 @@
+package export
+
+import (
+	"context"
+	"errors"
+	"os"
+	"runtime"
+	"strconv"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"lasso/internal/audience"
+	"lasso/internal/catalog"
+	"lasso/internal/idpack"
+	"lasso/internal/jobs"
+	"lasso/query"
+	"lasso/storage"
+	"lasso/storage/state"
+)
+
+// Order is an export to make.
+type Order struct {
+	Request []byte
+	// Since, if set, stands for the request's own.
+	Since string
+	// Share is the export's share of its job's progress.
+	Share float64
+	// Publish runs in the transaction that publishes the export, with the dataset locked.
+	Publish func(ctx context.Context, tx state.Queries, e *Export) error
+}
+
+// production is one attempt at an export. A crash wastes it: the next takes the version of its own day.
+type production struct {
+	*revision
+	request *Request
+	held    *audience.Held
+	written []*Part
+	files   int
+	finish  func(*spoolWriter, *Part)
+	advance func(rows int)
+}
+
+// Produce makes the export of a job, from one version, and publishes it whole or not at all.
+func (s *Service) Produce(ctx context.Context, run *jobs.Run, order Order) error {
+	select {
+	case s.producing <- struct{}{}:
+		defer func() { <-s.producing }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	p := &production{revision: &revision{service: s}}
+	return run.Work(ctx, func() error { return p.produce(ctx, run, order) })
+}
+
+func (p *production) produce(ctx context.Context, run *jobs.Run, order Order) (err error) {
+	s := p.service
+	if p.request, p.held, err = s.hold(ctx, run.Dataset(), order.Request); err != nil {
+		return err
+	}
+	defer p.held.Release()
+	if order.Since != "" {
+		p.request.Since = order.Since
+	}
+	r := p.request
+	p.export = &Export{IDType: p.held.Schema.ID.Type, Fields: r.fields, Clean: p.held.Version, Summary: Summary{
+		ID: run.ID(), Dataset: run.Dataset(), Format: r.format, Tags: r.tags, Since: r.Since, Version: p.held.Version, IncludeSuppressed: r.includeSuppressed,
+	}}
+	if err := os.MkdirAll(s.folder.file(run.ID(), ""), 0o700); err != nil {
+		return err
+	}
+	if err = p.write(ctx, func(fraction float64) { run.Progress(fraction * order.Share) }); err == nil {
+		err = errors.Join(SyncFolder(s.folder.file(run.ID(), "")), SyncFolder(s.folder.path), ctx.Err())
+	}
+	if err == nil {
+		err = p.publish(context.WithoutCancel(ctx), run, order)
+	}
+	if err != nil && !errors.Is(err, state.ErrUnavailable) { // A commit whose answer was lost may have gone through.
+		p.discard()
+	}
+	return err
+}
+
+func (p *production) publish(ctx context.Context, run *jobs.Run, order Order) error {
+	e := p.export
+	e.CreatedAt = time.Now().UTC()
+	e.ExpiresAt = e.CreatedAt.Add(p.service.retention)
+	row, err := e.row()
+	if err != nil {
+		return err
+	}
+	return p.service.store.Update(ctx, func(tx state.Queries) error {
+		switch definition, err := catalog.Lock(ctx, tx, e.Dataset); {
+		case err != nil:
+			return err
+		case definition.Incarnation != p.held.Incarnation:
+			return catalog.Unknown(e.Dataset)
+		}
+		if err := run.Checkpoint(ctx, tx); err != nil {
+			return err
+		}
+		if err := tx.InsertExport(ctx, row); err != nil {
+			return err
+		}
+		return order.Publish(ctx, tx, e)
+	})
+}
+
+func (p *production) write(ctx context.Context, progress func(float64)) error {
+	ids, size, err := p.audience(ctx)
+	if err != nil {
+		return err
+	}
+	if p.request.splits != nil || p.request.Since != "" {
+		size *= 2
+	}
+	done := 0
+	p.advance = func(rows int) { done += rows; progress(min(0.99, float64(done)/float64(size+1))) }
+	renderers, ctx := errgroup.WithContext(ctx)
+	renderers.SetLimit(runtime.GOMAXPROCS(0) + 2) // The spare ones wait for the disk.
+	p.finish = func(spool *spoolWriter, part *Part) {
+		renderers.Go(func() (err error) {
+			if part.Name != "" {
+				err = p.render(ctx, part)
+			}
+			return errors.Join(err, spool.close())
+		})
+	}
+	err = p.writeGroups(ctx, ids)
+	if failure := renderers.Wait(); failure != nil {
+		return failure
+	}
+	p.export.Parts = p.parts()
+	return err
+}
+
+func (p *production) parts() []Part {
+	parts := make([]Part, len(p.written))
+	for i, part := range p.written {
+		parts[i] = *part
+	}
+	return parts
+}
+
+// audience lists those who are to be exported, and says how many they are.
+func (p *production) audience(ctx context.Context) (_ idStream, size int64, _ error) {
+	err := p.held.Ask(ctx, func(ctx context.Context, engine storage.Engine) error {
+		count, err := engine.Count(ctx, p.held.Listed)
+		if size = count.Audience; err == nil {
+			p.export.Suppressed, err = p.held.Suppressed(ctx, engine)
+		}
+		return err
+	})
+	if err != nil || p.request.top == nil {
+		return paged(ctx, p.held, p.held.Listed, nil), size, err
+	}
+	return p.request.top.best(ctx, p.held)
+}
+
+// writeGroups asks the engine for the audience once, however many groups it is divided into.
+func (p *production) writeGroups(ctx context.Context, ids idStream) error {
+	if p.request.splits == nil && p.request.Since == "" {
+		return p.writeGroup(ctx, File{Group: All}, ids)
+	}
+	if err := p.writeGroup(ctx, File{}, ids); err != nil {
+		return err
+	}
+	whole := &Export{Summary: p.export.Summary, Parts: p.parts()}
+	ids = p.service.ids(ctx, whole, whole.holdsAudience)
+	if p.request.Since != "" {
+		return p.writeChanges(ctx, ids)
+	}
+	for _, split := range p.request.splits {
+		if err := p.writeGroup(ctx, File{Group: split.name, Holdout: split.holdout}, ids.keeping(split.test(p.request.salt))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s split) test(salt string) func(query.ID) bool {
+	key := []byte(salt + ":")
+	return func(id query.ID) bool {
+		if key = append(key[:len(salt)+1], id.Text...); id.Text == "" {
+			key = strconv.AppendUint(key, id.Number, 10)
+		}
+		bucket := query.BucketOfKey(key)
+		return s.first <= bucket && bucket < s.end
+	}
+}
+
+func (p *production) writeChanges(ctx context.Context, now idStream) error {
+	s := p.service
+	earlier, err := s.earlier(ctx, p.export.Dataset, p.request.Since)
+	if err == nil {
+		earlier, err = s.clean(ctx, earlier) // The erased must not be listed as having left.
+	}
+	if err != nil {
+		return err
+	}
+	then := s.ids(ctx, earlier, earlier.holdsAudience)
+	known := then
+	if p.request.Destination != "" { // Whoever a delivery skipped may be news to the receiver.
+		skipped, err := s.skipped(ctx, earlier)
+		if err != nil {
+			return err
+		}
+		known = then.keeping(func(id query.ID) bool { return !skipped.Has(id) })
+	}
+	if err := p.writeGroup(ctx, File{Group: Entered}, now.without(known)); err != nil {
+		return err
+	}
+	return p.writeGroup(ctx, File{Group: Left}, then.without(now))
+}
+
+func (s *Service) skipped(ctx context.Context, e *Export) (query.IDs, error) {
+	skips, err := s.store.Skips(ctx, e.Dataset, e.ID)
+	var ids storage.IDs
+	for _, skip := range skips {
+		err = errors.Join(err, idpack.Unpack(&ids, skip.IDs))
+	}
+	return query.SortIDs(ids.List()), err
+}

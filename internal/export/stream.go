@@ -1,0 +1,135 @@
+package export
+
+import (
+	"context"
+	"errors"
+	"iter"
+
+	"lasso/internal/audience"
+	"lasso/query"
+	"lasso/storage"
+)
+
+// idStream yields ascending ids, each once. A list is valid only during its call.
+type idStream func(yield func(storage.IDs) error) error
+
+// Pages of the index fit the processor's cache. Those of SQL are large, since each is a query.
+const (
+	indexPage = 1 << 16
+	sqlPage   = 1 << 21
+)
+
+// paged lists those who pass a condition, from above an id if that is not nil.
+func paged(ctx context.Context, held *audience.Held, where query.Node, after *query.ID) idStream {
+	return func(yield func(storage.IDs) error) error {
+		for after := after; ; {
+			limit, ids := sqlPage, storage.IDs{}
+			if held.Indexed() {
+				limit = indexPage
+			}
+			err := held.Ask(ctx, func(ctx context.Context, engine storage.Engine) (err error) {
+				ids, err = engine.IDs(ctx, where, after, limit)
+				return err
+			})
+			if err == nil {
+				err = yield(ids)
+			}
+			if err != nil || ids.Len() < limit {
+				return err
+			}
+			after = new(ids.At(limit - 1))
+		}
+	}
+}
+
+func cut(ids storage.IDs, at int) (head, tail storage.IDs) {
+	if len(ids.Texts) > 0 {
+		return storage.IDs{Texts: ids.Texts[:at]}, storage.IDs{Texts: ids.Texts[at:]}
+	}
+	return storage.IDs{Numbers: ids.Numbers[:at]}, storage.IDs{Numbers: ids.Numbers[at:]}
+}
+
+var errEnough = errors.New("the stream's reader has had enough")
+
+// while ends a stream at the first id that fails a test.
+func (s idStream) while(test func(query.ID) bool) idStream {
+	return func(yield func(storage.IDs) error) error {
+		done := false
+		err := s(func(ids storage.IDs) error {
+			passed := 0
+			for passed < ids.Len() && test(ids.At(passed)) {
+				passed++
+			}
+			head, tail := cut(ids, passed)
+			if err := yield(head); err != nil || tail.Len() == 0 {
+				return err
+			}
+			done = true
+			return errEnough
+		})
+		if done {
+			return nil
+		}
+		return err
+	}
+}
+
+// keeping calls keep once for each id, in order.
+func (s idStream) keeping(keep func(query.ID) bool) idStream {
+	return func(yield func(storage.IDs) error) error {
+		var kept storage.IDs
+		return s(func(ids storage.IDs) error {
+			kept.Reset()
+			for i := range ids.Len() {
+				if id := ids.At(i); keep(id) {
+					kept.Append(id)
+				}
+			}
+			return yield(kept)
+		})
+	}
+}
+
+func (s idStream) then(next idStream) idStream {
+	return func(yield func(storage.IDs) error) error {
+		if err := s(yield); err != nil {
+			return err
+		}
+		return next(yield)
+	}
+}
+
+// without walks both streams side by side.
+func (s idStream) without(other idStream) idStream {
+	return func(yield func(storage.IDs) error) error {
+		var failure error
+		next, stop := iter.Pull(func(offer func(storage.IDs) bool) {
+			failure = other(func(ids storage.IDs) error {
+				if !offer(ids) {
+					return errEnough
+				}
+				return nil
+			})
+		})
+		defer stop()
+		theirs, at, more := storage.IDs{}, 0, true
+		return s.keeping(func(id query.ID) bool {
+			for more {
+				if at == theirs.Len() {
+					theirs, more = next()
+					at = 0
+				} else if order := theirs.At(at).Compare(id); order < 0 {
+					at++
+				} else {
+					return order > 0
+				}
+			}
+			return true
+		})(func(ids storage.IDs) error {
+			if failure != nil {
+				return failure
+			}
+			return yield(ids)
+		})
+	}
+}

@@ -1,0 +1,119 @@
+package export
+
+import (
+	"context"
+	"math"
+	"math/bits"
+
+	"lasso/internal/audience"
+	"lasso/query"
+	"lasso/storage"
+)
+
+// top ranks people by the weight of one value of a tag or, with no value, by a plain tag itself.
+type top struct {
+	n int64
+	// scores holds every key that a score can have; scoring is the leaf for those whose score is in a range.
+	scores  query.Range
+	scoring func(query.Range) query.Match
+}
+
+func readTop(at *query.JSON, parser *query.Parser) (*top, error) {
+	if err := at.Only("tag", "value", "n"); err != nil {
+		return nil, err
+	}
+	tagAt, err := at.Need("tag")
+	if err != nil {
+		return nil, err
+	}
+	name, tag, err := parser.Tag(tagAt)
+	if err != nil {
+		return nil, err
+	}
+	nAt, err := at.Need("n")
+	if err != nil {
+		return nil, err
+	}
+	n, err := nAt.Int(1, math.MaxInt64)
+	if err != nil {
+		return nil, err
+	}
+	if value := at.Get("value"); value != nil {
+		set, err := parser.Term(value, tag)
+		return &top{n, query.Number.All(), func(r query.Range) query.Match { return query.Match{Tag: name, Set: set, Weight: r} }}, err
+	}
+	if tag.Multi || !tag.Type.Ordered() || tag.Type.Textual() {
+		return nil, at.Errorf(query.CodeMissingField, `"value" is required, unless the tag holds one number or time to rank by`)
+	}
+	return &top{n, tag.Type.All(), func(r query.Range) query.Match {
+		return query.Match{Tag: name, Set: query.UnionOf(query.ValueSet{Ranges: []query.Range{r}}), Weight: query.AnyWeight}
+	}}, nil
+}
+
+// best lists the n with the highest scores, a tie going to the lower id, and says how many they are.
+// It finds the lowest score that gets in by counting, so its memory does not grow with n.
+func (t *top) best(ctx context.Context, held *audience.Held) (idStream, int64, error) {
+	scoring := func(lo, hi int64) query.Node { return query.And{held.Listed, t.scoring(query.KeyRange(lo, hi))} }
+	highest := t.scores.Hi.Key
+	cutoff, reaching, above, err := t.cutoff(ctx, held, func(least int64) query.Node { return scoring(least, highest) })
+	all := paged(ctx, held, scoring(cutoff, highest), nil)
+	if err != nil || reaching <= t.n {
+		return all, reaching, err
+	}
+	var last query.ID
+	room := t.n - above
+	err = paged(ctx, held, scoring(cutoff, cutoff), nil).while(func(id query.ID) bool {
+		if room--; room >= 0 {
+			last = id
+		}
+		return room >= 0
+	})(func(storage.IDs) error { return nil })
+	chosen := all.while(func(id query.ID) bool { return id.Compare(last) <= 0 })
+	if above > 0 {
+		chosen = chosen.then(paged(ctx, held, scoring(cutoff+1, highest), &last))
+	}
+	return chosen, t.n, err
+}
+
+// cutoff returns a score that n or more people reach and, unless they are exactly n, fewer than n
+// exceed; or the lowest score if there is none. It counts both.
+func (t *top) cutoff(ctx context.Context, held *audience.Held, atLeast func(int64) query.Node) (score, reaching, above int64, err error) {
+	const probesPerRound = 16
+	lo, hi := t.scores.Lo.Key, t.scores.Hi.Key
+	for scores := []int64{lo}; len(scores) > 0; {
+		probes, counts := make([]query.Node, len(scores)), []int64{}
+		for i, score := range scores {
+			probes[i] = atLeast(score)
+		}
+		err := held.Ask(ctx, func(ctx context.Context, engine storage.Engine) (err error) {
+			counts, err = engine.CountEach(ctx, probes)
+			return err
+		})
+		if err != nil {
+			return 0, 0, 0, err
+		}
+		for i, score := range scores {
+			if counts[i] < t.n && score > t.scores.Lo.Key {
+				hi, above = score-1, counts[i]
+				break
+			}
+			lo, reaching = score, counts[i]
+		}
+		if scores = nil; reaching > t.n {
+			scores = spread(lo, hi, probesPerRound)
+		}
+	}
+	return lo, reaching, above, nil
+}
+
+// spread picks up to n evenly spaced keys above lo, the last being hi.
+func spread(lo, hi int64, n uint64) (keys []int64) {
+	width := uint64(hi) - uint64(lo)
+	n = min(n, width)
+	for i := range n {
+		high, low := bits.Mul64(width, i+1)
+		offset, _ := bits.Div64(high, low, n)
+		keys = append(keys, lo+int64(offset))
+	}
+	return keys
+}

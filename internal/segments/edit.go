@@ -1,0 +1,322 @@
+package segments
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"lasso/internal/access"
+	"lasso/internal/catalog"
+	"lasso/internal/fault"
+	"lasso/internal/journal"
+	"lasso/internal/pool"
+	"lasso/query"
+	"lasso/storage/state"
+)
+
+// Limits. A rule fits one row of any state store.
+const (
+	MaxSegments    = 2000
+	MaxRuleBytes   = 4 << 20
+	maxDescription = 4096
+	keptEdits      = 100
+)
+
+// Service edits and describes segments.
+type Service struct {
+	*Library
+	// Workers runs counts, which may need the warehouse.
+	Workers *pool.Pool
+	Timeout time.Duration
+	// SamplePeriod is how often a segment's size is recorded.
+	SamplePeriod time.Duration
+	// OtherUsers names what else, besides segments, uses a segment.
+	OtherUsers func(ctx context.Context, tx state.Queries, dataset, segment string) ([]string, error)
+
+	editing sync.Map // a mutex by dataset, so that only edits on different instances have to retry
+	sampled map[sampleKey]state.SegmentSize
+}
+
+// Target is the segment that a request is to change, with the request's conditional headers.
+type Target struct {
+	Dataset, Name        string
+	IfMatch, IfNoneMatch string
+}
+
+// CodePrecondition is the code of a failed If-Match or If-None-Match.
+const CodePrecondition = "precondition_failed"
+
+// ETag tells a segment from its every other edit, and from an earlier segment of the same name.
+func ETag(version int64) string { return `"` + strconv.FormatInt(version, 10) + `"` }
+
+func (t Target) check(old *segment) error {
+	matches := func(header string) bool {
+		return old != nil && slices.ContainsFunc(strings.Split(header, ","), func(tag string) bool {
+			return strings.TrimSpace(tag) == "*" || strings.TrimSpace(tag) == ETag(old.Version)
+		})
+	}
+	switch {
+	case t.IfMatch != "" && !matches(t.IfMatch):
+		return fault.New(fault.Conflict, CodePrecondition, "segment %q has changed since it was read; read it again", t.Name)
+	case matches(t.IfNoneMatch):
+		return fault.New(fault.Conflict, CodePrecondition, "segment %q exists already", t.Name)
+	}
+	return nil
+}
+
+// editor is one attempt to change a dataset's segments.
+type editor struct {
+	View
+	service *Service
+	draft   *catalog.Draft
+	stamp   int64 // that the stored segments must still have
+}
+
+// editSet runs a change against the newest segments, and again if another instance got in first.
+func (s *Service) editSet(ctx context.Context, dataset string, change func(editor) error) error {
+	if _, _, err := s.catalog.Definition(ctx, dataset); err != nil {
+		return err
+	}
+	turn, _ := s.editing.LoadOrStore(dataset, &sync.Mutex{})
+	turn.(*sync.Mutex).Lock()
+	defer turn.(*sync.Mutex).Unlock()
+	for {
+		if err := s.attempt(ctx, dataset, change); !errors.Is(err, errStale) {
+			return err
+		}
+	}
+}
+
+func (s *Service) attempt(ctx context.Context, dataset string, change func(editor) error) error {
+	draft, err := s.catalog.Peek(ctx, dataset)
+	if err != nil {
+		return err
+	}
+	defer draft.Close()
+	if draft.Base == nil {
+		return catalog.Unknown(dataset)
+	}
+	set, err := s.setOf(ctx, draft.Base)
+	if err != nil {
+		return err
+	}
+	return change(editor{View{draft.Base, set}, s, draft, draft.Segments.Stamp})
+}
+
+// edit is editSet for one segment, which is nil if it does not exist.
+func (s *Service) edit(ctx context.Context, target Target, change func(e editor, old *segment) error) error {
+	if err := query.CheckName("segment", target.Name); err != nil {
+		return fault.New(fault.Invalid, "invalid_name", "%v", err)
+	}
+	return s.editSet(ctx, target.Dataset, func(e editor) error {
+		if err := target.check(e.saved[target.Name]); err != nil {
+			return err
+		}
+		return change(e, e.saved[target.Name])
+	})
+}
+
+func (e editor) publish(ctx context.Context, write func(context.Context, catalog.Change, *journal.Erased) error) error {
+	return e.draft.Publish(ctx, func(ctx context.Context, change catalog.Change) error {
+		if change.Segments.Stamp != e.stamp {
+			return errStale
+		}
+		if change.Segments.Stamp++; change.Segments.Saved == nil {
+			change.Segments.Saved = map[string]catalog.Segment{}
+		}
+		erased, err := e.service.catalog.Erased(ctx, change.Tx, e.Name, change.Row.Version)
+		if err != nil {
+			return err
+		}
+		return write(ctx, change, erased)
+	})
+}
+
+// save stores a segment's next edit and fills in its version. It stores the members only if they changed.
+func (e editor) save(ctx context.Context, name string, next *segment, newMembers bool) error {
+	after := e.with(name, next)
+	if err := e.checkWith(after, name); err != nil {
+		return err
+	}
+	next.Revision++
+	return e.publish(ctx, func(ctx context.Context, change catalog.Change, erased *journal.Erased) error {
+		next.Version = change.NextVersion()
+		next.UpdatedAt = change.Row.UpdatedAt
+		change.Segments.Saved[name] = catalog.Segment{Version: next.Version, Stamp: change.Segments.Stamp, Suppression: next.Suppression}
+		change.Segments.Guarded = after.guarded()
+		next.Where, _ = WithoutErased(next.Where, erased)
+		if newMembers {
+			if err := e.saveMembers(ctx, change.Tx, name, next.members, erased); err != nil {
+				return err
+			}
+		}
+		if err := saveEdit(ctx, change.Tx, e.Name, name, next.storedEdit); err != nil {
+			return err
+		}
+		versions, err := change.Tx.SegmentVersions(ctx, e.Name, name)
+		if len(versions) > keptEdits {
+			return change.Tx.ForgetSegmentEdits(ctx, e.Name, name, versions[keptEdits])
+		}
+		return err
+	})
+}
+
+// Encode is json.Marshal without the escapes for HTML, which could multiply a rule's size.
+func Encode(value any) ([]byte, error) {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+	return []byte(strings.TrimSuffix(text.String(), "\n")), err
+}
+
+func saveEdit(ctx context.Context, tx state.Queries, dataset, name string, edit storedEdit) error {
+	body, err := Encode(edit)
+	if err != nil {
+		return err
+	}
+	return tx.SaveSegmentEdit(ctx, dataset, state.SegmentEdit{Name: name, Version: edit.Version, Body: body})
+}
+
+// checkWith refuses an edit that would take another segment, or suppression as a whole, past a limit.
+func (e editor) checkWith(after *Set, edited string) error {
+	if len(after.names) > MaxSegments {
+		return fault.New(fault.TooLarge, "too_large", "a dataset has at most %d segments", MaxSegments)
+	}
+	now := time.Now()
+	was, is := e.Parser(now), after.Parser(now)
+	for _, name := range after.names {
+		if _, err := is.Segment(name); err != nil {
+			if name != edited {
+				if _, already := was.Segment(name); already != nil {
+					continue
+				}
+			}
+			return fault.New(fault.TooLarge, "too_large", "this edit would break a segment, so nothing was changed: %s", fault.Of(err).Detail)
+		}
+	}
+	if _, err := after.suppressed(now); fault.Is(err, fault.TooLarge) {
+		return fault.New(fault.TooLarge, "too_large", "the suppression segments together would be too large: %s", fault.Of(err).Detail)
+	}
+	return nil
+}
+
+// Put saves a rule, or the settings of a list. A setting that the request omits stays as it was.
+func (s *Service) Put(ctx context.Context, target Target, body []byte) (answer Segment, _ error) {
+	if len(body) > MaxRuleBytes {
+		return answer, fault.New(fault.TooLarge, "too_large", "a rule has at most %d MiB; save a long list of ids as a fixed list", MaxRuleBytes>>20)
+	}
+	request, err := query.DecodeJSON(body)
+	if err != nil {
+		return answer, err
+	}
+	if err := request.Only("where", "description", "suppression"); err != nil {
+		return answer, err
+	}
+	err = s.edit(ctx, target, func(e editor, old *segment) error {
+		next, err := e.read(ctx, target.Name, old, request, body)
+		if err == nil && !next.sameAs(old) {
+			err = e.save(ctx, target.Name, next, false)
+		}
+		if err == nil {
+			after := e.with(target.Name, next)
+			answer, err = s.describe(ctx, View{e.Snapshot, after}, after.Parser(time.Now()), after.dependants(), target.Name)
+		}
+		return err
+	})
+	return answer, err
+}
+
+func (s *segment) sameAs(old *segment) bool {
+	if old == nil {
+		return false
+	}
+	content := func(s *segment) []byte {
+		text, _ := json.Marshal([]any{s.Where, s.Description, s.Suppression, s.Reads}) // All of it was JSON before.
+		return text
+	}
+	return slices.Equal(content(s), content(old))
+}
+
+func (e editor) read(ctx context.Context, name string, old *segment, request *query.JSON, body []byte) (next *segment, err error) {
+	if next = (&segment{}); old != nil {
+		*next = *old
+	}
+	next.Change = "save"
+	if at := request.Get("description"); at != nil {
+		if next.Description, err = at.Text(); err != nil {
+			return nil, err
+		}
+		if len(next.Description) > maxDescription {
+			return nil, at.Errorf(query.CodeTooLarge, "a description has at most %d bytes", maxDescription)
+		}
+	}
+	if at := request.Get("suppression"); at != nil {
+		if next.Suppression, err = at.Bool(); err != nil {
+			return nil, err
+		}
+	}
+	if next.Suppression != (old != nil && old.Suppression) {
+		if err := access.From(ctx).Need(access.Admin, "switching suppression"); err != nil {
+			return nil, err
+		}
+	}
+	where := request.Get("where")
+	switch {
+	case next.Kind == List && where != nil:
+		return nil, wrongKind(name, List)
+	case next.Kind == List:
+		return next, nil
+	case where == nil:
+		return nil, &query.Error{Code: query.CodeMissingField, Pointer: "/where", Detail: `"where" is required; a fixed list is made by uploading its members`}
+	}
+	parser := e.Parser(time.Now()).Saving(name)
+	if _, err := parser.Condition(where); err != nil {
+		return nil, err
+	}
+	var texts map[string]json.RawMessage
+	err = json.Unmarshal(body, &texts)
+	next.Kind, next.Where, next.where, next.Reads = Rule, texts["where"], where, parser.Reads()
+	return next, err
+}
+
+func wrongKind(name string, kind Kind) error {
+	return fault.New(fault.Conflict, "segment_kind", "segment %q is a %s; delete it first to make it the other kind", name, kind)
+}
+
+func (s *Set) unknown(name string) error {
+	return fault.New(fault.NotFound, string(query.CodeUnknownSegment), "there is no segment %s%s", query.Excerpt(name), query.Suggest(name, s.names))
+}
+
+// Delete removes a segment that nothing uses, with its history.
+func (s *Service) Delete(ctx context.Context, target Target) error {
+	inUse := func(format string, args ...any) error {
+		return fault.New(fault.Conflict, "segment_in_use", format, args...)
+	}
+	return s.edit(ctx, target, func(e editor, old *segment) error {
+		switch users := e.dependants()[target.Name]; {
+		case old == nil:
+			return e.unknown(target.Name)
+		case len(users) > 0:
+			return inUse("segment %q is used by the segments %s", target.Name, query.Excerpts(users))
+		case old.Suppression:
+			return inUse(`segment %q suppresses people; save it with "suppression": false first`, target.Name)
+		}
+		return e.publish(ctx, func(ctx context.Context, change catalog.Change, _ *journal.Erased) error {
+			switch users, err := s.OtherUsers(ctx, change.Tx, e.Name, target.Name); {
+			case err != nil:
+				return err
+			case len(users) > 0:
+				return inUse("segment %q is used by the schedules %s", target.Name, query.Excerpts(users))
+			}
+			change.NextVersion()
+			delete(change.Segments.Saved, target.Name)
+			return change.Tx.DeleteSegment(ctx, e.Name, target.Name)
+		})
+	})
+}

@@ -1,0 +1,254 @@
+package segments
+
+import (
+	"context"
+	"encoding/csv"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"lasso/internal/cells"
+	"lasso/internal/fault"
+	"lasso/internal/idpack"
+	"lasso/internal/journal"
+	"lasso/query"
+	"lasso/storage"
+	"lasso/storage/state"
+)
+
+// Limits on a fixed list. It fits one transaction of any state store, and its parts one row each.
+const (
+	MaxMembers     = 10_000_000
+	maxListBytes   = 80 << 20
+	maxUploadBytes = 256 << 20
+	partBytes      = 1 << 20
+	idsPerQuestion = 200_000
+	maxExamples    = 10
+)
+
+// The modes of a change to a list.
+const (
+	Replace = "replace"
+	Add     = "add"
+	Remove  = "remove"
+)
+
+var errListTooLarge = fault.New(fault.TooLarge, "too_large",
+	"a fixed list has at most %d ids and %d MiB; import a larger one as a tag, with mode=merge", MaxMembers, maxListBytes>>20)
+
+// Uploaded accounts for every row of a change to a list.
+type Uploaded struct {
+	// Count is the size of the list afterwards.
+	Count      int64 `json:"count"`
+	Duplicates int   `json:"duplicates"`
+	// Unknown counts the ids that have no profile, which are left out.
+	Unknown  int       `json:"unknown"`
+	Invalid  int       `json:"invalid"`
+	Examples []Example `json:"examples"`
+	Version  int64     `json:"version"`
+}
+
+// Example is one of the first rows that hold no id.
+type Example struct {
+	Line int    `json:"line"`
+	Text string `json:"text"`
+}
+
+func (u *Uploaded) example(line int, text string) {
+	if len(u.Examples) < maxExamples {
+		u.Examples = append(u.Examples, Example{line, strings.ToValidUTF8(text[:min(len(text), 100)], "\ufffd")})
+	}
+}
+
+// Source yields ids for a list, and accounts for the rows that are none.
+type Source func(idType query.Type, report *Uploaded, yield func(query.ID) error) error
+
+// FromCSV reads one id a row, or the id column of a file with a header. An empty column is "id".
+func FromCSV(file io.Reader, column string) Source {
+	return func(idType query.Type, report *Uploaded, yield func(query.ID) error) error {
+		limited := &io.LimitedReader{R: file, N: maxUploadBytes + 1}
+		reader := csv.NewReader(transform.NewReader(limited, unicode.BOMOverride(transform.Nop)))
+		reader.FieldsPerRecord, reader.ReuseRecord = -1, true
+		for place, width := 0, 0; ; {
+			row, err := reader.Read()
+			if limited.N == 0 {
+				return errListTooLarge
+			}
+			if err != nil {
+				return csvFault(err)
+			}
+			if width == 0 {
+				if place, err = findIDColumn(row, column); err != nil {
+					return err
+				}
+				if width = len(row); place >= 0 {
+					continue
+				}
+				place = 0
+			}
+			id, ok := readID(idType, row[min(place, len(row)-1)])
+			if !ok || len(row) != width {
+				line, _ := reader.FieldPos(0)
+				report.Invalid++
+				report.example(line, strings.Join(row, ","))
+			} else if err := yield(id); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func csvFault(err error) error {
+	if broken, ok := errors.AsType[*csv.ParseError](err); ok {
+		return &fault.Fault{Kind: fault.Invalid, Code: "invalid_file", Detail: "the list is not CSV, so nothing was changed: " + broken.Error(), Line: int64(broken.Line)}
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}
+
+// findIDColumn returns -1 if the first row is no header.
+func findIDColumn(first []string, column string) (int, error) {
+	wanted := column
+	if wanted == "" {
+		wanted = "id"
+	}
+	place := slices.IndexFunc(first, func(name string) bool { return strings.EqualFold(strings.TrimSpace(name), wanted) })
+	if place < 0 && (column != "" || len(first) > 1) {
+		return 0, fault.New(fault.Invalid, "invalid_file", "the first row has no column %s; send one id a row, or name the column with id=NAME", query.Excerpt(wanted))
+	}
+	return place, nil
+}
+
+func readID(idType query.Type, cell string) (_ query.ID, ok bool) {
+	text, escaped := cells.Unescape(cell)
+	if !escaped {
+		text = strings.TrimSpace(cell)
+	}
+	id, err := query.ParseID(idType, text)
+	id.Text = strings.Clone(id.Text) // It would keep its whole row in memory.
+	return id, err == nil && len(text) <= query.MaxIDBytes && utf8.ValidString(text)
+}
+
+// SetMembers changes a fixed list, which it makes if need be.
+func (s *Service) SetMembers(ctx context.Context, target Target, mode string, source Source) (Uploaded, error) {
+	report := Uploaded{Examples: []Example{}}
+	if mode != Replace && mode != Add && mode != Remove {
+		return report, fault.New(fault.Invalid, "invalid_option", "say what the ids are for, with mode=replace, mode=add or mode=remove")
+	}
+	definition, _, err := s.catalog.Definition(ctx, target.Dataset)
+	if err != nil {
+		return report, err
+	}
+	var given query.IDs
+	err = source(definition.Schema.ID.Type, &report, func(id query.ID) error {
+		if given = append(given, id); len(given) > MaxMembers {
+			return errListTooLarge
+		}
+		return nil
+	})
+	if err != nil {
+		return report, err
+	}
+	rows := len(given)
+	given = query.SortIDs(given)
+	report.Duplicates = rows - len(given)
+	var answer Uploaded
+	err = s.edit(ctx, target, func(e editor, old *segment) (err error) {
+		if e.Schema.ID != definition.Schema.ID {
+			return fault.New(fault.Conflict, "dataset_changed", "the type of the dataset's ids changed during the upload; try again")
+		}
+		answer = report
+		return e.changeMembers(ctx, target.Name, old, mode, given, &answer)
+	})
+	return answer, err
+}
+
+func (e editor) changeMembers(ctx context.Context, name string, old *segment, mode string, given query.IDs, report *Uploaded) error {
+	next := &segment{}
+	switch {
+	case old == nil && mode == Remove:
+		return e.unknown(name)
+	case old != nil && old.Kind != List:
+		return wrongKind(name, Rule)
+	case old != nil:
+		if _, err := e.Parser(e.UpdatedAt).Segment(name); err != nil && mode != Replace {
+			return err
+		}
+		*next = *old
+	}
+	known, err := e.existing(ctx, given)
+	if err != nil {
+		return err
+	}
+	report.Unknown = len(given) - len(known)
+	switch mode {
+	case Replace:
+		next.members = known
+	case Add:
+		next.members = next.members.Union(known)
+	case Remove:
+		next.members = next.members.Without(given)
+	}
+	if len(next.members) > MaxMembers {
+		return errListTooLarge
+	}
+	if report.Count = int64(len(known)); mode != Replace { // Earlier members may have been deleted since.
+		if report.Count, err = e.service.count(ctx, e.Snapshot, next.members.Node()); err != nil {
+			return err
+		}
+	}
+	next.Kind, next.Change, next.Members, next.Reads = List, mode, new(int(report.Count)), query.Reads{Types: query.ListTypes(e.Schema)}
+	err = e.save(ctx, name, next, true)
+	report.Version = next.Version
+	return err
+}
+
+// existing returns those of the ids that have a profile.
+func (e editor) existing(ctx context.Context, ids query.IDs) (query.IDs, error) {
+	known := make(query.IDs, 0, len(ids))
+	for chunk := range slices.Chunk(ids, idsPerQuestion) {
+		var found storage.IDs
+		err := e.service.ask(ctx, e.Snapshot, func(ctx context.Context, engine storage.Engine) (err error) {
+			found, err = engine.IDs(ctx, chunk, nil, len(chunk))
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+		known = append(known, found.List()...)
+	}
+	return known, nil
+}
+
+// saveMembers leaves out whoever was erased after the editor's snapshot.
+func (e editor) saveMembers(ctx context.Context, tx state.Queries, name string, members query.IDs, erased *journal.Erased) error {
+	recent, err := tx.ErasureCounts(ctx, e.Name, e.Version)
+	if err != nil {
+		return err
+	}
+	if len(recent) > 0 {
+		members = slices.DeleteFunc(slices.Clone(members), erased.Has)
+	}
+	var parts [][]byte
+	var part storage.IDs
+	size, total := 0, 0
+	for i, id := range members {
+		part.Append(id)
+		if size += len(id.Text) + 10; size >= partBytes || i == len(members)-1 {
+			parts = append(parts, idpack.Append(nil, part))
+			size, total = 0, total+len(parts[len(parts)-1])
+			part.Reset()
+		}
+	}
+	if total > maxListBytes {
+		return errListTooLarge
+	}
+	return tx.SaveMembers(ctx, e.Name, name, parts)
+}

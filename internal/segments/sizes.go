@@ -1,0 +1,114 @@
+package segments
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"lasso/internal/fault"
+	"lasso/query"
+	"lasso/storage/state"
+)
+
+const (
+	sizesKeptFor = 90 * 24 * time.Hour
+	sizesShown   = 5000
+)
+
+func (s *Service) measure(ctx context.Context, view View, name string) (size state.SegmentSize, _ error) {
+	size = state.SegmentSize{Name: name, At: time.Now().UTC(), Version: view.Version}
+	where, err := view.Parser(size.At).Segment(name)
+	if err == nil {
+		size.Count, err = s.count(ctx, view.Snapshot, where)
+	}
+	return size, err
+}
+
+func isBroken(err error) bool {
+	return err != nil && fault.Of(err).Code == string(query.CodeBrokenSegment)
+}
+
+// Sizes lists a segment's recorded sizes, the oldest first, and then its size now unless it is broken.
+func (s *Service) Sizes(ctx context.Context, dataset, name string) ([]state.SegmentSize, error) {
+	sizes := []state.SegmentSize{}
+	err := s.reading(ctx, dataset, name, func(view View) error {
+		recorded, err := s.catalog.Store().SegmentSizes(ctx, dataset, name, sizesShown)
+		if err != nil {
+			return err
+		}
+		slices.Reverse(recorded)
+		sizes = append(sizes, recorded...)
+		now, err := s.measure(ctx, view, name)
+		if isBroken(err) {
+			return nil
+		}
+		sizes = append(sizes, now)
+		return err
+	})
+	return sizes, err
+}
+
+type sampleKey struct{ incarnation, segment string }
+
+// Sample records the size of each segment that has been edited, or not measured for a period.
+// Calls must not overlap.
+func (s *Service) Sample(ctx context.Context) (err error) {
+	s.forgetDeleted()
+	last := s.sampled
+	s.sampled = map[sampleKey]state.SegmentSize{}
+	for _, dataset := range s.catalog.Names() {
+		if definition, _, gone := s.catalog.Definition(ctx, dataset); gone == nil && len(definition.Segments.Saved) > 0 {
+			err = errors.Join(err, s.sampleDataset(ctx, dataset, last))
+		}
+	}
+	return err
+}
+
+func (s *Service) sampleDataset(ctx context.Context, dataset string, last map[sampleKey]state.SegmentSize) error {
+	view, err := s.Acquire(ctx, dataset)
+	if err != nil {
+		return err
+	}
+	defer view.Release()
+	for _, name := range view.names {
+		key := sampleKey{view.Incarnation, name}
+		if s.sampled[key] = last[key]; s.due(view, name, last[key]) && ctx.Err() == nil {
+			size, failure := s.sampleSegment(ctx, view, name)
+			if s.sampled[key] = size; !isBroken(failure) { // One that fails waits its period too.
+				err = errors.Join(err, failure)
+			}
+		}
+	}
+	return err
+}
+
+func (s *Service) due(view View, name string, last state.SegmentSize) bool {
+	return last.Version < view.saved[name].Version || time.Since(last.At) >= s.SamplePeriod
+}
+
+func (s *Service) sampleSegment(ctx context.Context, view View, name string) (size state.SegmentSize, _ error) {
+	store := s.catalog.Store()
+	switch recorded, err := store.SegmentSizes(ctx, view.Name, name, 1); {
+	case err != nil:
+		return size, err
+	case len(recorded) > 0 && !s.due(view, name, recorded[0]): // Another instance has done it.
+		return recorded[0], nil
+	}
+	size, err := s.measure(ctx, view, name)
+	if err != nil {
+		return size, err
+	}
+	return size, store.Update(ctx, func(tx state.Queries) error {
+		if _, err := tx.LockDataset(ctx, view.Name, -1); err != nil {
+			return err
+		}
+		switch versions, err := tx.SegmentVersions(ctx, view.Name, name); {
+		case err != nil:
+			return err
+		case !slices.Contains(versions, view.saved[name].Version): // It has been deleted meanwhile.
+			return nil
+		}
+		return tx.AddSegmentSize(ctx, view.Name, size, size.At.Add(-sizesKeptFor))
+	})
+}

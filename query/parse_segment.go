@@ -1,0 +1,226 @@
+package query
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// The causes for which a segment is refused.
+const (
+	CodeUnknownSegment Code = "unknown_segment"
+	CodeSegmentCycle   Code = "segment_cycle"
+	CodeBrokenSegment  Code = "broken_segment"
+)
+
+// MaxListed bounds the members of the fixed lists in one condition, a list counting each time it is used.
+const MaxListed = 30_000_000
+
+// Segment is a saved rule or, with no Where, a fixed list.
+type Segment struct {
+	Where   *JSON
+	Members IDs
+	// Types is Reads.Types as it was when the segment was saved.
+	Types map[string]Type
+}
+
+// Segments is a dataset's saved segments under one schema. It is safe for concurrent use.
+type Segments struct {
+	saved  map[string]Segment
+	steady sync.Map // by name, the *expansion of each that does not follow the clock
+}
+
+// NewSegments takes over a map that nobody will change.
+func NewSegments(saved map[string]Segment) *Segments { return &Segments{saved: saved} }
+
+// size is what a condition would measure with every segment written out in full.
+type size struct {
+	nodes, joins, deepest, deepestJoin int
+	values, listed                     int // of its segments alone
+}
+
+// expansion is a segment, read once and shared by its every use. Only its size is multiplied.
+type expansion struct {
+	node Node
+	size
+	relative bool
+	err      error
+}
+
+// WithSegments lets conditions name segments.
+func (p *Parser) WithSegments(segments *Segments) *Parser {
+	p.segments = segments
+	return p
+}
+
+// Saving makes the parser read the rule of a segment, which must not lead back to it.
+func (p *Parser) Saving(name string) *Parser {
+	p.expanding = []string{name}
+	return p
+}
+
+// Segment returns a segment that exists, apart from the limits of the parser's request.
+func (p *Parser) Segment(name string) (Node, error) {
+	e := p.expand(name)
+	return e.node, e.err
+}
+
+func (p *Parser) segment(at *JSON) (Node, error) {
+	name, err := at.Text()
+	if err != nil {
+		return nil, err
+	}
+	var saved map[string]Segment
+	if p.segments != nil {
+		saved = p.segments.saved
+	}
+	if start := slices.Index(p.expanding, name); start >= 0 {
+		return nil, at.Errorf(CodeSegmentCycle, "a segment cannot use itself: %s -> %s", strings.Join(p.expanding[start:], " -> "), name)
+	}
+	if _, known := saved[name]; !known {
+		return nil, at.Errorf(CodeUnknownSegment, "unknown segment %s%s", Excerpt(name), Suggest(name, slices.Sorted(maps.Keys(saved))))
+	}
+	e := p.expand(name)
+	if refused, ok := errors.AsType[*Error](e.err); ok {
+		return nil, at.Errorf(refused.Code, "%s", refused.Detail)
+	}
+	p.relative = p.relative || e.relative
+	if limit := p.grow(e.size); limit != "" {
+		return nil, at.Errorf(CodeTooLarge, "with segment %q written out, the condition has more than %s", name, limit)
+	}
+	return e.node, nil
+}
+
+// grow adds a segment at the present depth, and names the limit that this passes, if any.
+func (p *Parser) grow(by size) (limit string) {
+	p.size = size{
+		p.nodes + by.nodes, p.joins + by.joins, max(p.deepest, p.depth+by.deepest), max(p.deepestJoin, p.joinDepth+by.deepestJoin),
+		p.values + by.values, p.listed + by.listed,
+	}
+	for _, bound := range []struct {
+		found, most int
+		what        string
+	}{
+		{p.nodes, MaxNodes, "nodes"},
+		{p.joins, MaxJoins, "event, sequence and related leaves"},
+		{p.deepest, MaxDepth, "levels"},
+		{p.deepestJoin, MaxJoinDepth, `levels of "related"`},
+		{p.values, MaxValues, "values"},
+		{p.listed, MaxListed, "members of fixed lists"},
+	} {
+		if bound.found > bound.most {
+			return fmt.Sprint(bound.most, " ", bound.what)
+		}
+	}
+	return ""
+}
+
+func (p *Parser) expand(name string) *expansion {
+	if e, cached := p.segments.steady.Load(name); cached {
+		return e.(*expansion)
+	}
+	if p.expanded == nil {
+		p.expanded = map[string]*expansion{}
+	}
+	if e := p.expanded[name]; e != nil {
+		return e
+	}
+	inner := &Parser{schema: p.schema, zone: p.zone, now: p.now, segments: p.segments, expanded: p.expanded, expanding: append(slices.Clip(p.expanding), name)}
+	node, err := inner.saved(p.segments.saved[name])
+	if refused, ok := errors.AsType[*Error](err); ok && refused.Code != CodeSegmentCycle && refused.Code != CodeBrokenSegment {
+		err = &Error{Code: CodeBrokenSegment, Detail: fmt.Sprintf("segment %q does not fit the dataset any more, so save it again: %s", name, refused.Detail)}
+	}
+	e := &expansion{node, inner.size, inner.relative, err}
+	if e.relative {
+		p.expanded[name] = e
+	} else {
+		p.segments.steady.Store(name, e)
+	}
+	return e
+}
+
+// saved reads a segment, and refuses one whose text would now mean something else.
+func (p *Parser) saved(segment Segment) (node Node, err error) {
+	if segment.Where == nil {
+		node, p.listed = segment.Members.Node(), len(segment.Members)
+		return node, retyped(segment.Types, ListTypes(p.schema))
+	}
+	p.measure(segment.Where)
+	if node, err = p.Condition(segment.Where); err != nil {
+		return nil, err
+	}
+	return node, retyped(segment.Types, p.Reads().Types)
+}
+
+// measure counts a rule's values, and notes any that could be a relative time.
+func (p *Parser) measure(at *JSON) {
+	p.values++
+	p.relative = p.relative || at.isString() && (strings.HasPrefix(at.text, "now") || strings.HasPrefix(at.text, "today"))
+	for _, child := range at.children {
+		p.measure(child)
+	}
+}
+
+func retyped(then, now map[string]Type) error {
+	for field, was := range then {
+		if is, used := now[field]; used && is != was && (was != Integer || is != Number) {
+			return &Error{Code: CodeInvalidValue, Detail: fmt.Sprintf("%s was of type %s and is now of type %s", field, was, is)}
+		}
+	}
+	return nil
+}
+
+// ListTypes is the Types of a fixed list.
+func ListTypes(schema *Schema) map[string]Type { return map[string]Type{"the id": schema.ID.Type} }
+
+// Reads is what a condition itself depends on, without looking inside its segments.
+type Reads struct {
+	Segments []string `json:"segments,omitempty"`
+	Tags     []string `json:"tags,omitempty"`
+	// Types holds each tag and property that it compares with a value, under a name for messages.
+	Types map[string]Type `json:"types,omitempty"`
+}
+
+// Reads describes the conditions read so far.
+func (p *Parser) Reads() Reads {
+	r := Reads{Types: map[string]Type{}}
+	note := func(where Node, fields Fields, owner string) {
+		EachLeaf(where, func(leaf Node) {
+			match, isMatch := leaf.(Match)
+			if isMatch && owner == "" {
+				r.Tags = append(r.Tags, match.Tag)
+			}
+			if isMatch && !match.Set.All {
+				r.Types[owner+`"`+match.Tag+`"`] = fields[match.Tag].Type
+			}
+		})
+	}
+	step := func(s Step) { note(s.Where, p.schema.Events[s.Name], "event "+s.Name+"'s ") }
+	for _, spot := range p.spots {
+		switch body := spot.At.children[0]; body.key {
+		case "segment":
+			r.Segments = append(r.Segments, body.text)
+		case "event":
+			step(Step{spot.Node.(Event).Name, spot.Node.(Event).Where})
+		case "sequence":
+			for _, s := range spot.Node.(Sequence).Steps {
+				step(s)
+			}
+		case "related":
+			join := spot.Node.(Join)
+			note(join.Where, p.schema.Relations[join.Relation], "relation "+join.Relation+"'s ")
+		case "and", "or", "not":
+		default:
+			if spot.Properties == nil {
+				note(spot.Node, p.schema.Tags, "")
+			}
+		}
+	}
+	slices.Sort(r.Segments)
+	slices.Sort(r.Tags)
+	r.Segments, r.Tags = slices.Compact(r.Segments), slices.Compact(r.Tags)
+	return r
+}
