@@ -70,7 +70,8 @@ func (b *idBlock) appendRows(rows []uint16, ids query.IDs) []uint16 {
 		}
 		return rows
 	}
-	row, found := 0, false
+	var row int
+	var found bool
 	for i, id := range ids {
 		if row, found = b.find(id, b.guess(id, row, len(ids)-i)); found {
 			rows = append(rows, uint16(row))
