@@ -54,6 +54,21 @@ func optionFault(format string, args ...any) *Error {
 	return fault(CodeInvalidOption, 0, "", format, args...)
 }
 
+// typesOption and nullOption spell options in advice, ready to be given.
+func typesOption(column string, t query.Type) string {
+	return "types=" + listEntry(fmt.Sprintf("%.80s:%s", column, t))
+}
+
+func nullOption(text string) string { return "null=" + listEntry(fmt.Sprintf("%.80s", text)) }
+
+// listEntry keeps null=1,2 from making 1 and 2 missing.
+func listEntry(text string) string {
+	if !strings.ContainsAny(text, `,"`) {
+		return text
+	}
+	return `"` + strings.ReplaceAll(text, `"`, `""`) + `"`
+}
+
 // A dry run lists this many problems, and no more than a few of one kind in one column.
 const (
 	maxProblems      = 50

@@ -148,6 +148,15 @@ func TestReport(t *testing.T) {
 	}, mustLoad(t, content, "multi=l&ignore=x&skip_missing_ids").report)
 }
 
+func TestChosenReadingsAreNoted(t *testing.T) {
+	run, err := Preview(t.Context(), saved(t, "id;a;b\n1;0,5;1.234\n2;NA;7\n"), Options{}, Known{})
+	require.NoError(t, err)
+	assert.Equal(t, []string{
+		`column "a": "NA", first on line 3, is read as missing`,
+		`column "b": the decimal mark for "1.234" is ',', as in the other columns; the option decimal says otherwise`,
+	}, run.Notes)
+}
+
 func TestOpenFile(t *testing.T) {
 	path := saved(t, "id\n7\n\n8\n7\n")
 	var fractions []float64

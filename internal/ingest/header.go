@@ -94,10 +94,12 @@ func (t *table) findSeparator(text []byte, from int64) (byte, error) {
 		if width > 1 {
 			r.agree = agree
 		}
-		if at := t.headerWithID(records); at >= 0 && t.options.Columns == nil {
+		if names := len(t.options.Columns); names > 0 {
+			if width == names || width == names+1 && mostFilled(records) <= names {
+				r.named = 1
+			}
+		} else if at := t.namedHeader(records); at >= 0 {
 			r.named = min(2, len(records[at].cells))
-		} else if t.options.Columns != nil && width >= len(t.options.Columns) && width <= len(t.options.Columns)+1 {
-			r.named = 1
 		}
 		if r.named == 1 && t.options.Columns == nil || len(t.options.Columns) == 1 {
 			r.agree = 0 // One column, whatever its cells hold.
@@ -105,7 +107,7 @@ func (t *table) findSeparator(text []byte, from int64) (byte, error) {
 		switch order := cmp.Or(cmp.Compare(r.named, best.named), cmp.Compare(r.agree, best.agree)); {
 		case order > 0 || order == 0 && r.agree > 0 && r.width > best.width:
 			best, found, rival = r, separator, 0
-		case order == 0 && r.agree > 0 && r.width == best.width:
+		case order == 0 && r.agree > 0 && r.width == best.width && (separator != '|' || t.options.Multi == nil):
 			rival = separator
 		}
 	}
@@ -124,13 +126,16 @@ func separatorLine(text []byte, newline byte) (separator byte, found bool) {
 	return 0, false
 }
 
-// headerWithID finds the first record that names the id column. A title may mention it too, so
-// one that fills the usual width comes first.
-func (t *table) headerWithID(records []record) int {
-	id, found := t.options.idName(), -1
+// namedHeader finds the first record that names the id column or, if rows are numbered, a list.
+// A title may mention it too, so one that fills the usual width comes first.
+func (t *table) namedHeader(records []record) int {
+	wanted, found := t.options.idName(), -1
+	if wanted == "" && len(t.options.Multi) > 0 {
+		wanted = t.options.Multi[0]
+	}
 	fullest := mostFilled(records)
 	for i, r := range records[:min(len(records), maxTitleLines)] {
-		if id == "" || !slices.ContainsFunc(r.cells, func(name string) bool { return strings.EqualFold(name, id) }) {
+		if wanted == "" || !slices.ContainsFunc(r.cells, func(name string) bool { return strings.EqualFold(name, wanted) }) {
 			continue
 		}
 		if r.filled >= fullest-1 && (r.filled > 1 || fullest == 1) {
@@ -178,7 +183,7 @@ func (t *table) findHeader(records []record) (above int, err error) {
 		return t.nameByOption(records), nil
 	case o.Header > 0 || o.Strict:
 	default:
-		if at = t.headerWithID(records); at < 0 {
+		if at = t.namedHeader(records); at < 0 {
 			at = headerByShape(records)
 		}
 	}

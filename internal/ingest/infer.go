@@ -32,7 +32,7 @@ func (in *inference) note(format string, args ...any) {
 }
 
 // as spells the option that gives the column a type.
-func (in *inference) as(t query.Type) string { return fmt.Sprintf("types=%.80s:%s", in.name, t) }
+func (in *inference) as(t query.Type) string { return typesOption(in.name, t) }
 
 // family finds the type of a column that has none yet. It gives Integer for all numbers and Date
 // for all times, to be refined once the decimal mark is known.
@@ -108,9 +108,10 @@ func (in *inference) isBoolean() bool {
 func (in *inference) unlessStray(t query.Type, fits traits) query.Type {
 	good, odd := in.values.with(fits), in.values.without(fits)
 	few := odd.distinct() < groupSamples
-	codes := t == query.Integer && odd.has(hasDigit) && odd.count() > 1 // 0, 1, 2, 3+
+	commonWord := good.distinct() < groupSamples && odd.count() > 2 && 10*odd.count() > good.count()
+	classes := t == query.Integer && (odd.has(hasDigit) && odd.count() > 1 || commonWord) // 0, 1, 2, 3+ or 2, 4, more
 	stray := 100*odd.count() < good.count() && (few || !odd.all(serial)) ||
-		good.count() > odd.count() && (few && !codes || odd.all(dateShaped)) ||
+		good.count() > odd.count() && (few && !classes || odd.all(dateShaped)) ||
 		good.count() > 1 && few && odd.all(nullLike)
 	if !stray {
 		in.noteText(odd)
@@ -118,8 +119,8 @@ func (in *inference) unlessStray(t query.Type, fits traits) query.Type {
 	}
 	first := odd.first()
 	what := map[query.Type]string{query.Integer: "number", query.Date: "date", query.Boolean: "boolean"}[t]
-	in.fail(CodeInvalidValue, first, "%s is not a %s, though %d of the column's %d values are; correct it, or give null=%.80s if it means missing, or %s if the column is text",
-		first, what, good.count(), in.values.count(), first.text, in.as(query.String))
+	in.fail(CodeInvalidValue, first, "%s is not a %s, though %d of the column's %d values are; correct it, or give %s if it means missing, or %s if the column is text",
+		first, what, good.count(), in.values.count(), nullOption(first.text), in.as(query.String))
 	return query.String
 }
 
@@ -132,7 +133,8 @@ func (in *inference) noteText(odd selection) {
 	}
 }
 
-var versionName = regexp.MustCompile(`(?i)version|版本|(^|[^a-z])(ver|release|firmware)($|[^a-z])`)
+// versionName matches app_version, appVersion and osversion, but not conversion.
+var versionName = regexp.MustCompile(`[a-z]Version|版本|(?i:(^|[^a-z])((app|os|ios|sdk|api|client)?versions?|ver|release|firmware)($|[^a-z]))`)
 
 // numberOrVersion keeps 8.10 from becoming 8.1 where the file shows that they differ.
 func (in *inference) numberOrVersion() query.Type {

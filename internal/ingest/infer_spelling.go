@@ -30,7 +30,7 @@ func (in *inference) mark(file markContext) byte {
 	numbers := in.values.with(anyNumber)
 	open := numbers.where(traits.twoNumbers)
 	if bits.OnesCount64(uint64(numbers.union()&anyCurrency)) > 1 {
-		in.fail(CodeInvalidValue, numbers.with(anyCurrency).first(), "the amounts are in several currencies")
+		in.fail(CodeInvalidValue, numbers.with(anyCurrency).first(), "the amounts are in several currencies; convert them to one, or give %s", in.as(query.String))
 	}
 	switch proven := numbers.provenMarks(); {
 	case proven == anyNumber:
@@ -44,7 +44,9 @@ func (in *inference) mark(file markContext) byte {
 	case file.option != "":
 		return markOf(file.option == "comma")
 	case file.proven == asPoint || file.proven == asComma && (file.separator != ',' || open.all(commaDecimal)):
-		return markOf(file.proven == asComma)
+		mark := markOf(file.proven == asComma)
+		in.note("the decimal mark for %s is %q, as in the other columns; the option decimal says otherwise", open.first(), mark)
+		return mark
 	case file.separator == ',' && file.proven == 0:
 		// Commas between cells go with points in numbers.
 		if grouped := open.with(pointWhole).first(); grouped.text != "" {

@@ -100,6 +100,9 @@ func (f *File) refine(in *inference, r *reading, marks markContext, found *fault
 	if r.inferred && in.values.has(compactDate) && r.Type == query.Date {
 		in.note("values such as %s are read as dates; %s says otherwise", in.values.with(compactDate).first(), in.as(query.Integer))
 	}
+	if null := selection(in.evidence.groups).with(nullWord).first(); null.text != "" && r.Type != query.String {
+		in.note("%s, first on line %d, is read as missing", null, null.line)
+	}
 	if in.fault != nil {
 		found.add(in.fault)
 		r.broken = true

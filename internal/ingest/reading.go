@@ -153,10 +153,14 @@ func (r *reading) advice(name, text string, from origin) string {
 		return "; it does not fit date_order=" + r.order
 	}
 	if from == cell || from == strictCell {
-		ways = append(ways, fmt.Sprintf("null=%.80s if it means missing", text))
+		ways = append(ways, nullOption(text)+" if it means missing")
 	}
 	if !r.chosen {
-		ways = append(ways, fmt.Sprintf("types=%.80s:TYPE to change the column's type", name))
+		wider := query.String
+		if r.Type == query.Date && momentTraits(text)&hasClock != 0 {
+			wider = query.Timestamp
+		}
+		ways = append(ways, typesOption(name, wider)+" to change the column's type")
 	}
 	if len(ways) == 0 {
 		return ""

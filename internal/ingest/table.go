@@ -62,6 +62,7 @@ func (f *File) readTable(ctx context.Context, t *table, chunks *chunker, records
 	if f.roles, err = findRoles(f.options, t.names, t.headerLine, false); err != nil {
 		return err
 	}
+	t.options = f.options
 	t.id, f.unnamed, f.report.ReadAs.HeaderLine = slices.Index(t.names, f.roles.id), t.unnamed, t.headerLine
 	t.footers = t.showsFooters(records[above:])
 	for _, name := range t.names {

@@ -38,6 +38,9 @@ func (p *tableParser) parse(part chunk) {
 		if bad == nil && !p.options.Strict && p.skips(line, part.last) {
 			continue
 		}
+		if bad == nil && part.last && !p.options.Strict && p.atLastRecord() && p.isFooter() && p.couldBeRow() {
+			bad = p.totalOrID(line)
+		}
 		if bad == nil && len(p.scan.cells) != len(p.names) {
 			bad = p.fitWidth(line)
 		}
@@ -60,7 +63,7 @@ func (p *tableParser) skips(line int64, lastChunk bool) bool {
 	case blank(cells):
 	case p.repeatsHeader():
 		reason = "the header again"
-	case lastChunk && p.atLastRecord() && p.isFooter():
+	case lastChunk && p.atLastRecord() && p.isFooter() && !p.couldBeRow():
 		reason = "a total or a note"
 	default:
 		return false
@@ -124,6 +127,23 @@ func (p *tableParser) isFooter() bool {
 	return label == p.id && len(filled) == 1 && len(strings.Fields(filled[0])) >= 3
 }
 
+// couldBeRow reports a last record that fills every column, its id a word like the other ids.
+func (p *tableParser) couldBeRow() bool {
+	cells := p.scan.cells
+	return p.id >= 0 && !p.footers && len(cells) >= len(p.names) &&
+		!slices.ContainsFunc(cells[:len(p.names)], func(text []byte) bool { return len(bytes.TrimSpace(text)) == 0 })
+}
+
+// totalOrID refuses such a record, unless the options say which it is.
+func (p *tableParser) totalOrID(line int64) *Error {
+	label, column := p.name(string(p.scan.cells[p.id])), p.names[p.id]
+	if p.options.Types[column] == query.String || slices.Contains(p.options.Nulls, label) {
+		return nil
+	}
+	return fault(CodeAmbiguous, line, column, "%s could be an id or the label of a total; give %s to keep the row, or %s and skip_missing_ids=true to leave it out",
+		query.Excerpt(label), typesOption(column, query.String), nullOption(label))
+}
+
 // fitWidth gives the record as many cells as there are names, or says why it cannot.
 func (p *tableParser) fitWidth(line int64) *Error {
 	cells, width := p.scan.cells, len(p.names)
@@ -132,6 +152,8 @@ func (p *tableParser) fitWidth(line int64) *Error {
 		source = "columns names"
 	}
 	switch {
+	case len(cells) == 1 && !p.sheet:
+		return fault(CodeInvalidFile, line, "", "the row has one cell, but %s %d; remove the line if it is no row, or give separator if that is not %q", source, width, p.separator)
 	case len(cells) < width && !p.sheet:
 		return fault(CodeInvalidFile, line, "", "the row has %d cells, but %s %d; the first that it lacks is %s", len(cells), source, width, query.Excerpt(p.names[len(cells)]))
 	case len(cells) > width && (!blank(cells[width:]) || !p.sheet && !slices.Contains(p.widths, len(cells))):

@@ -76,11 +76,13 @@ func TestSheetCells(t *testing.T) {
 		`<row><c><v>1.5E+3</v></c><c s="1"><v>1</v></c></row>`:                               "id:integer a:date\n1500 a=1904-01-02",
 		`<row r="9"><c><v>1</v></c><c t="inlineStr"><is><t>x_x000A_&amp;</t></is></c></row>`: "id:integer a:string\n1 a=x\\n&",
 		`<row><c><v>1</v></c><c r="B2"><f>1+1</f><v>2</v></c><c r="D2" s="1"/></row><row/>`:  "id:integer a:integer\n1 a=2",
+		`<row><c><v>4111111111111110</v></c></row><row><c><v>4111111111111111</v></c></row>`: "id:integer a:string\n4111111111111110\n4111111111111111",
 	} {
 		assert.Equal(t, want, mustLoad(t, workbookOf(t, rows+sheetEnd), "").String())
 	}
 	for sheet, want := range map[string]string{
 		`<row r="7"><c><v>1.23456789012346E+17</v></c></row>` + sheetEnd:       `line 7, column "id": the id "1.23456789012346E+17" has lost digits`,
+		`<row><c><v>4111111111111110</v></c></row>` + sheetEnd:                 `line 2, column "id": the id "4111111111111110" has likely lost digits`,
 		`<row><c><v>1</v></c><c><f>1+1</f></c></row>` + sheetEnd:               "never calculated",
 		`<row><c><v>1</v></c><c r="D2"><v>1</v></c></row>` + sheetEnd:          "line 2: the row has a value beyond",
 		`<row><c t="s"><v>2</v></c></row>` + sheetEnd:                          "a text that is not there",
