@@ -106,6 +106,12 @@ func compoundSchema(kind string) object {
 		return mapOf(kindSchema("bounds"))
 	case "steps":
 		return listOf(objectOf("name! where"))
+	case "splits":
+		return listOf(objectOf("name! percent! holdout:boolean"))
+	case "top":
+		return objectOf("tag! value n!")
+	case "export_request":
+		return objectOf(exportKeys)
 	case "match":
 		return oneOf("any", "all")
 	case "direction":

@@ -6,7 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"syscall"
+	"regexp"
 
 	"lasso/internal/ingest"
 	"lasso/internal/pool"
@@ -66,8 +66,10 @@ var sentinels = []struct {
 	{pool.ErrFull, Busy, "queue_full", ""},
 	{storage.ErrUnavailable, Unavailable, "warehouse_unavailable", ""},
 	{state.ErrUnavailable, Unavailable, "state_unavailable", ""},
-	{syscall.ENOSPC, Unavailable, "disk_full", "the server's disk is full"},
 }
+
+// noRoom is how the system, ClickHouse and SQLite say that a disk is full. The embedded engine gives text alone.
+var noRoom = regexp.MustCompile(`(?i)no space left on device|disk quota exceeded|not enough space|NOT_ENOUGH_SPACE|database or disk is full`)
 
 // Of classifies any error.
 func Of(err error) *Fault {
@@ -79,6 +81,9 @@ func Of(err error) *Fault {
 	}
 	if file, ok := errors.AsType[*ingest.Error](err); ok {
 		return &Fault{Kind: inputKind(file.TooLarge), Code: file.Code, Detail: file.Error(), Line: file.Line, Column: file.Column}
+	}
+	if noRoom.MatchString(err.Error()) {
+		return &Fault{Kind: Unavailable, Code: "disk_full", Detail: "the disk of the server or of its warehouse is full"}
 	}
 	for _, known := range sentinels {
 		if errors.Is(err, known.err) {

@@ -68,7 +68,7 @@ func (t Ticket) Do(ctx context.Context, task func() error) error {
 	}
 	defer func() { <-t.pool.seats }()
 	done := make(chan error, 1)
-	if err := t.pool.workers.Submit(func() { done <- guarded(task) }); err != nil {
+	if err := t.pool.workers.Submit(func() { done <- Guarded(task) }); err != nil {
 		return err
 	}
 	return <-done
@@ -84,7 +84,8 @@ func (p *Pool) sit(ctx context.Context) error {
 	}
 }
 
-func guarded(task func() error) (err error) {
+// Guarded runs a task, and turns its panic into an error.
+func Guarded(task func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("bug: %v\n%s", cause, debug.Stack())

@@ -31,11 +31,11 @@ func NewLogger(to io.Writer, format, level string) (*slog.Logger, error) {
 	return nil, fmt.Errorf("the log format must be text or json, not %q", format)
 }
 
-// literals finds quoted text, even if it was cut short, and lists of numbers.
-var literals = regexp.MustCompile(`\B'(?:[^'\\]|\\.)*'?|"(?:[^"\\]|\\.)*"?|\b\d+(?:, ?\d+)+\b`)
+// literals finds quoted text, even if it was cut short, and numbers that are long, listed or compared.
+var literals = regexp.MustCompile(`\B'(?:[^'\\]|\\.)*'?|"(?:[^"\\]|\\.)*"?|\b\d+(?:, ?\d+)+\b|\b\d{6,}\b|(IN \(|[=<>] )-?\d+(?:, ?\d+)*\b`)
 
 // Redact takes out of an error's text whatever a database may have quoted from a statement or a row.
-func Redact(text string) string { return literals.ReplaceAllLiteralString(text, "[…]") }
+func Redact(text string) string { return literals.ReplaceAllString(text, "${1}[…]") }
 
 // release is set when a release is linked.
 var release string

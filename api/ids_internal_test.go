@@ -1,0 +1,28 @@
+package api
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestAppendAscending(t *testing.T) {
+	numbers, random := []uint64{0, 9999, 10_000, 10_001, 20_000, math.MaxUint64}, rand.New(rand.NewPCG(1, 2))
+	for range 500 {
+		number := random.Uint64() >> random.IntN(64)
+		numbers = append(numbers, number, number+1)
+	}
+	slices.Sort(numbers)
+	for _, separator := range []string{"\n", `","`} {
+		var want strings.Builder
+		for i, number := range numbers {
+			fmt.Fprint(&want, number, separator)
+			require.Equal(t, "x"+want.String(), string(appendAscending([]byte("x"), numbers[:i+1], separator)))
+		}
+	}
+}

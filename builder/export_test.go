@@ -1,0 +1,3 @@
+package builder
+
+var ClickHouseNumber = clickHouseNumber
