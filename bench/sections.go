@@ -28,6 +28,7 @@ var sections = []section{
 	{name: "clients", standard: standardStage.clients},
 	{name: "cli", standard: standardStage.commands},
 	{name: "memory", standard: standardStage.memory},
+	{name: "crowds", standard: standardStage.loadTable, minor: true},
 	{name: "updates", standard: standardStage.updates, minor: true}, // It changes the data, so it comes last.
 
 	{name: "imports", alone: (*run).imports, minor: true},
