@@ -79,15 +79,15 @@ func quantileEdges(keys []int64, t query.Type, zone *time.Location) (edges []que
 	}
 	const slack = 0.4 // of a bucket, that an edge may move to be round
 	at := func(part float64) int64 { return keys[int(part/usualBuckets*float64(len(keys)))] }
-	last := keys[0]
+	below := 0
 	for part := 1.0; part < usualBuckets; part++ {
-		if edge := roundest(t, at(part-slack), at(part+slack), zone); edge > last {
-			edges, last = append(edges, query.Value{Key: edge}), edge
+		edge := roundest(t, at(part-slack), at(part+slack), zone)
+		if place, _ := slices.BinarySearch(keys, edge); place-below > len(keys)/usualBuckets/3 { // No slivers.
+			edges, below = append(edges, query.Value{Key: edge}), place
 		}
 	}
-	if edges == nil { // Nearly everyone has the least value.
-		next, _ := slices.BinarySearch(keys, last+1)
-		return []query.Value{{Key: keys[next]}}
+	if edges == nil { // Nearly everyone has the same value.
+		return []query.Value{{Key: slices.Compact(keys)[1]}}
 	}
 	return edges
 }

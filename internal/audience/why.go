@@ -11,9 +11,11 @@ import (
 
 // Why says whether one profile is in an audience, and how it fares at each node.
 type Why struct {
-	ID      string    `json:"id"`
-	Matches bool      `json:"matches"`
-	Nodes   []Verdict `json:"nodes"`
+	ID      string `json:"id"`
+	Matches bool   `json:"matches"`
+	// Suppressed says that a suppression segment holds the profile, so ids and exports leave it out.
+	Suppressed bool      `json:"suppressed,omitempty"`
+	Nodes      []Verdict `json:"nodes"`
 	Stamp
 }
 
@@ -35,24 +37,12 @@ type JudgedItem struct {
 // Why answers a why request.
 func (s *Service) Why(ctx context.Context, dataset string, body []byte) (answer Why, err error) {
 	answer.Stamp, err = s.ask(ctx, dataset, body, []string{"id", "where"}, func(q *question) (work, error) {
-		if _, err := q.where(); err != nil {
-			return nil, err
-		}
-		root, err := q.outline(q.body.Get("where"))
-		if err != nil {
-			return nil, err
-		}
-		at, err := q.body.Need("id")
-		if err != nil {
-			return nil, err
-		}
-		id, err := at.ID(q.snapshot.Schema.ID.Type)
+		h, err := q.hearing()
 		return func(ctx context.Context, engine storage.Engine) error {
-			h := hearing{schema: q.snapshot.Schema}
-			if err := h.gather(ctx, engine, id, root); err != nil {
+			if err := h.gather(ctx, engine); err != nil {
 				return err
 			}
-			answer.ID, answer.Matches = id.String(), h.judge(root)
+			answer.ID, answer.Matches, answer.Suppressed = h.id.String(), h.judge(h.root), h.holds(h.suppression)
 			answer.Nodes = h.verdicts
 			return nil
 		}, err
@@ -62,10 +52,32 @@ func (s *Service) Why(ctx context.Context, dataset string, body []byte) (answer 
 
 // hearing judges one profile. Its tags decide most leaves; the engine decides those on events and links.
 type hearing struct {
-	schema   *query.Schema
+	schema            *query.Schema
+	id                query.ID
+	root, suppression *outline
+
 	profile  query.Profile
 	decided  map[*outline]bool
 	verdicts []Verdict
+}
+
+func (q *question) hearing() (*hearing, error) {
+	h := &hearing{schema: q.snapshot.Schema, suppression: &outline{node: query.Const(false)}}
+	_, err := q.where()
+	if err != nil {
+		return nil, err
+	}
+	if h.root, err = q.outline(q.body.Get("where")); err != nil {
+		return nil, err
+	}
+	at, err := q.body.Need("id")
+	if err != nil {
+		return nil, err
+	}
+	if h.id, err = at.ID(h.schema.ID.Type); err == nil && q.segments.Suppresses() {
+		h.suppression.node, err = q.segments.Suppressed(q.now)
+	}
+	return h, err
 }
 
 func (o *outline) leaves(into []*outline) []*outline {
@@ -78,13 +90,13 @@ func (o *outline) leaves(into []*outline) []*outline {
 	return into
 }
 
-func (h *hearing) gather(ctx context.Context, engine storage.Engine, id query.ID, root *outline) error {
+func (h *hearing) gather(ctx context.Context, engine storage.Engine) error {
 	var tags []string
-	for _, match := range matchesIn(root.node) {
+	for _, match := range matchesIn(query.And{h.root.node, h.suppression.node}) {
 		tags = append(tags, match.Tag)
 	}
 	slices.Sort(tags)
-	found, err := engine.Profiles(ctx, query.IDs{id}, slices.Compact(tags))
+	found, err := engine.Profiles(ctx, query.IDs{h.id}, slices.Compact(tags))
 	if err != nil {
 		return err
 	}
@@ -93,13 +105,13 @@ func (h *hearing) gather(ctx context.Context, engine storage.Engine, id query.ID
 	}
 	h.profile, h.decided = found.Profiles()[0], map[*outline]bool{}
 
-	joins := slices.DeleteFunc(root.leaves(nil), func(leaf *outline) bool { return !query.ReadsOtherTables(leaf.node) })
+	joins := slices.DeleteFunc(h.root.leaves([]*outline{h.suppression}), func(leaf *outline) bool { return !query.ReadsOtherTables(leaf.node) })
 	if len(joins) == 0 {
 		return nil
 	}
 	audiences := make([]query.Node, len(joins))
 	for i, leaf := range joins {
-		audiences[i] = query.And{query.IDs{id}, leaf.node}
+		audiences[i] = query.And{query.IDs{h.id}, leaf.node}
 	}
 	counts, err := engine.CountEach(ctx, audiences)
 	for i, count := range counts {
@@ -126,22 +138,29 @@ func (h *hearing) judge(o *outline) bool {
 		}
 	}
 	verdict := &h.verdicts[at]
-	switch decision, decided := h.decided[o]; {
-	case o.operator == "and":
+	switch o.operator {
+	case "and":
 		verdict.Matches = passed == len(o.children)
-	case o.operator == "or":
+	case "or":
 		verdict.Matches = passed > 0
-	case o.operator == "not":
+	case "not":
 		verdict.Matches = passed == 0
-	case decided:
-		verdict.Matches = decision
+	case "segment", "related":
+		verdict.Matches = h.holds(o)
 	default:
-		verdict.Matches = query.Evaluator{Schema: h.schema}.Matches(o.node, h.profile)
-		if matches := matchesIn(o.node); len(matches) > 0 && o.operator != "segment" {
+		verdict.Matches = h.holds(o)
+		if matches := matchesIn(o.node); len(matches) > 0 {
 			verdict.Tag, verdict.Items = matches[0].Tag, h.items(matches)
 		}
 	}
 	return verdict.Matches
+}
+
+func (h *hearing) holds(leaf *outline) bool {
+	if decision, decided := h.decided[leaf]; decided {
+		return decision
+	}
+	return query.Evaluator{Schema: h.schema}.Matches(leaf.node, h.profile)
 }
 
 // items takes several matches, all on one tag, since that is how `terms` asks for all of its values.

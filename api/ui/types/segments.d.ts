@@ -22,7 +22,7 @@ type Members = {
   duplicates: number;
   unknown: number;
   invalid: number;
-  examples?: { line: number; text: string; problem: string }[];
+  examples?: { line: number; text: string }[];
 };
 type Manifest = {
   id: string;

@@ -90,9 +90,10 @@ function row(node, editing, parent, body) {
     node.not = !node.not;
     editing.changed();
   };
-  const not = button(t('NOT'), negate, {
+  const not = button(node.not ? t('NOT') : t('IF'), negate, {
     class: 'negation',
     title: t('Exclude those who match'),
+    'aria-label': t('Exclude those who match'),
     'aria-pressed': String(node.not),
     'data-key': `${node.id}:not`,
   });

@@ -43,7 +43,7 @@ function groupWords({ op, children }, nested) {
 function leafWords(leaf) {
   switch (leaf.kind) {
     case 'tag':
-      return tagWords(leaf) + clause(t('weight'), leaf.weight);
+      return tagWords(leaf) + (isOpen(leaf.weight) ? '' : ` [${t('weight')} ${span(leaf.weight)}]`);
     case 'all':
       return t('Everyone');
     case 'raw':
@@ -53,7 +53,7 @@ function leafWords(leaf) {
     case 'ids':
       return `id ${t('is any of')} ${some(leaf.values)}`;
     case 'bucket':
-      return `${t('Random sample')} ${span(leaf.bounds)}`;
+      return `${t('Random sample')} ${span(leaf.bounds)} ${t('of 10,000 buckets')}`;
     case 'event':
       return (
         stepWords(leaf) +

@@ -78,7 +78,10 @@ export function draftOf({ dataset, segments, params }) {
   if (linked !== null) {
     const changed = linked !== JSON.stringify(draft.written.where);
     if (changed) draft.replace(readLink(linked));
-    if (changed || params.get('segment') !== draft.origin?.name) draft.origin = segments.find((one) => one.name === params.get('segment'));
+    const saved = segments.find((one) => one.name === params.get('segment'));
+    // A draft that began from an older rule stays tied to it, so that saving is refused.
+    const outdated = saved?.name === draft.origin?.name && JSON.stringify(saved?.where) !== JSON.stringify(draft.origin?.where);
+    if (changed || !outdated) draft.origin = saved;
   }
   draft.publish();
   return draft;

@@ -2,7 +2,6 @@ import { at, call, post } from '../lib/api.js';
 import { div, h, span } from '../lib/dom.js';
 import { moment, number } from '../lib/format.js';
 import { t } from '../lib/i18n.js';
-import { may } from '../lib/session.js';
 import { card, table } from '../widgets/blocks.js';
 import { button } from '../widgets/controls.js';
 import { ask } from '../widgets/dialogs.js';
@@ -37,12 +36,8 @@ function held(dataset, { name, delivered }, run, changed) {
     const question = h('p', {}, t('The audience has gone from {0} to {1}.', number(delivered?.audience ?? 0), number(run.audience)));
     return button(action, () => ask({ title: name, action }, question, () => send().then(changed)), { class: 'button small' });
   };
-  return div(
-    'inline',
-    span('badge warn', t('Held for approval')),
-    may('write') && [
-      decision(t('Send'), () => post(at(dataset, 'schedules', name, 'approvals'), { export: run.export })),
-      decision(t('Discard'), () => call('DELETE', at(dataset, 'schedules', name, 'held'))),
-    ],
-  );
+  return div('inline', span('badge warn', t('Held for approval')), [
+    decision(t('Send'), () => post(at(dataset, 'schedules', name, 'approvals'), { export: run.export })),
+    decision(t('Discard'), () => call('DELETE', at(dataset, 'schedules', name, 'held'))),
+  ]);
 }

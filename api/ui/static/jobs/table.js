@@ -1,6 +1,6 @@
 import { call } from '../lib/api.js';
 import { div, span } from '../lib/dom.js';
-import { explanation, number, percent, word } from '../lib/format.js';
+import { explanation, milliseconds, number, percent, word } from '../lib/format.js';
 import { t } from '../lib/i18n.js';
 import { may } from '../lib/session.js';
 import { bar, stateBadge, table, when } from '../widgets/blocks.js';
@@ -9,6 +9,9 @@ import { toastError } from '../widgets/dialogs.js';
 
 /** @param {Job} job */
 export const isActive = (job) => job.state === 'queued' || job.state === 'running';
+
+/** @param {Job} job */
+const isDryRun = (job) => Object.hasOwn(job.result ?? {}, 'sample');
 
 /** @param {number} share */
 export const progress = (share) => div('progress', bar(share), span('hint', percent(share)));
@@ -24,7 +27,7 @@ export function jobTable(jobs, changed) {
       'data-key': job.id,
     });
   const rows = jobs.map((job) => [
-    div('titled', word(job.kind), span('hint', `${job.dataset} · ${job.id.slice(-8)}`)),
+    div('titled', isDryRun(job) ? t('Preview') : word(job.kind), span('hint', `${job.dataset} · ${job.id.slice(-8)}`)),
     stateBadge(job.state),
     isActive(job) ? div('inline', progress(job.progress), may('write') && cancel(job)) : outcome(job),
     when(job.created_at),
@@ -36,6 +39,6 @@ export function jobTable(jobs, changed) {
 function outcome({ error, result, created_at, updated_at }) {
   if (error) return div('prose', explanation(error));
   const { rows } = /** @type {{ rows?: number }} */ (result ?? {});
-  const seconds = ((Date.parse(updated_at) - Date.parse(created_at)) / 1000).toFixed(1);
-  return rows === undefined ? t('{0} s', seconds) : t('{0} rows in {1} s', number(rows), seconds);
+  const took = milliseconds(Date.parse(updated_at) - Date.parse(created_at));
+  return rows === undefined ? took : t('{0} rows in {1}', number(rows), took);
 }

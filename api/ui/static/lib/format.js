@@ -16,7 +16,10 @@ export function percent(share) {
 }
 
 /** @param {number} took */
-export const milliseconds = (took) => `${took.toLocaleString(language, { maximumFractionDigits: took < 10 ? 1 : 0 })} ms`;
+export function milliseconds(took) {
+  const [amount, unit] = took < 1000 ? [took, 'ms'] : [took / 1000, 's'];
+  return `${amount.toLocaleString(language, { maximumFractionDigits: amount < 1 ? 2 : amount < 10 ? 1 : 0 })} ${unit}`;
+}
 
 /** @param {number} size */
 export function bytes(size) {
@@ -38,7 +41,7 @@ const units = [
 export function ago(instant) {
   const seconds = (Date.parse(instant) - Date.now()) / 1000;
   const unit = units.find(([, length]) => Math.abs(seconds) >= length);
-  return unit ? new Intl.RelativeTimeFormat(language).format(Math.trunc(seconds / unit[1]), unit[0]) : t('just now');
+  return unit ? new Intl.RelativeTimeFormat(language).format(Math.round(seconds / unit[1]), unit[0]) : t('just now');
 }
 
 /** @param {Scalar | Item[] | undefined} value a tag of one profile */
@@ -78,6 +81,8 @@ export function word(name) {
     sql: 'SQL',
     warehouse: t('Warehouse'),
     jobs: t('Jobs'),
+    plan: t('Planning'),
+    writes: t('Live changes'),
   };
   return own(words, name) ?? name;
 }

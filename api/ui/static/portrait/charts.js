@@ -5,11 +5,27 @@ import { bar, card } from '../widgets/blocks.js';
 import { button } from '../widgets/controls.js';
 import { empty } from '../widgets/states.js';
 
-/** @param {Share} row */
-export function rowLabel({ value, gte, lt }) {
+/**
+ * @param {Share} row
+ * @param {Field} field
+ */
+export function rowLabel({ value, gte, lt }, { type }) {
   if (value !== undefined) return String(value);
   if (gte == null) return `< ${lt}`;
-  return lt == null ? `≥ ${gte}` : `${gte} – <${lt}`;
+  if (lt == null) return `≥ ${gte}`;
+  if (type !== 'integer' && type !== 'date') return `${gte} – <${lt}`;
+  const last = type === 'integer' ? String(BigInt(lt) - 1n) : new Date(Date.parse(String(lt)) - 1).toISOString().slice(0, 10);
+  return last === String(gte) ? last : `${gte} – ${last}`;
+}
+
+/**
+ * @param {Share} a
+ * @param {Share} b
+ * @param {Field} field
+ */
+function inOrder(a, b, { type }) {
+  if (type === 'integer' || type === 'number') return Number(a.value) - Number(b.value);
+  return String(a.value).localeCompare(String(b.value), 'en', { numeric: true });
 }
 
 /** @param {number | null} tgi */
@@ -31,8 +47,8 @@ export function shareChart(rows, of, label) {
   const line = (/** @type {Row} */ row) =>
     h(
       'tr',
-      { title: `${rowLabel(row)}\n${t('{0} profiles; {1} in the baseline', number(row.count), percent(usual(row)))}` },
-      h('th', { scope: 'row', class: 'clip' }, label(row)),
+      { title: t('{0} profiles; {1} in the baseline', number(row.count), percent(usual(row))) },
+      h('th', { scope: 'row' }, label(row)),
       h('td', {}, bar((row.share ?? 0) / longest, usual(row) / longest)),
       h('td', { class: 'number' }, percent(row.share)),
       h('td', { class: 'number' }, tgiBadge(row.tgi)),
@@ -58,11 +74,12 @@ export const legend = () =>
 export function tagCard(tag, field, portrait, more) {
   const rows = [...(tag.buckets ?? tag.values ?? [])];
   const unlisted = (tag.distinct ?? 0) - rows.length;
-  if (tag.values && unlisted === 0 && field.type !== 'string')
-    rows.sort((a, b) => rowLabel(a).localeCompare(rowLabel(b), 'en', { numeric: true }));
+  if (tag.values && unlisted === 0 && field.type !== 'string') rows.sort((a, b) => inOrder(a, b, field));
   return card(
-    { title: tag.tag, aside: typeName(field), class: 'chart' },
-    tag.missing < portrait.count ? shareChart(rows, portrait, rowLabel) : empty(t('Nobody in the audience has this tag')),
+    { title: tag.tag, aside: typeName(field), class: `chart of-${field.type}` },
+    tag.missing < portrait.count
+      ? shareChart(rows, portrait, (row) => rowLabel(row, field))
+      : empty(t('Nobody in the audience has this tag')),
     h(
       'footer',
       { class: 'hint' },

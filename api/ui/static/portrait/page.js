@@ -116,7 +116,7 @@ function insightsCard(visit, request, outer) {
     /** @type {Insights} */
     const answer = await post(at(visit.dataset, 'insights'), { ...request, limit: rowsInChart }, signal);
     if (answer.insights.length === 0) return empty(t('Nothing stands out'), t('No other value is commoner here than in the baseline.'));
-    return shareChart(answer.insights, answer, (row) => [span('muted', `${row.tag} `), rowLabel(row)]);
+    return shareChart(answer.insights, answer, (row) => [span('muted', `${row.tag} `), rowLabel(row, visit.dataset.tags[row.tag])]);
   });
   return card({ title: t('What sets them apart'), id: 'insights', aside: legend() }, content.element);
 }

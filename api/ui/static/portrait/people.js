@@ -87,7 +87,7 @@ function verdict({ pointer, matches }, why, written) {
   const node = written.nodes.get(pointer);
   if (!node) return null;
   const evidence = why.nodes.find((other) => other.pointer === (node.not ? `${pointer}/not` : pointer));
-  const items = evidence?.items.map((item) => span(item.matches ? 'chip passing' : 'chip', tagValue([item]))) ?? [];
+  const items = evidence?.items.map((item) => span(item.matches && !node.not ? 'chip passing' : 'chip', tagValue([item]))) ?? [];
   const words = node.kind === 'group' ? (node.op === 'and' ? t('All of') : t('Any of')) : describe({ ...node, not: false });
   const element = h(
     'li',

@@ -83,8 +83,8 @@ function report(dataset, name, { count, duplicates, unknown, invalid, examples }
   const lines =
     !!examples?.length &&
     table(
-      [{ number: t('Line') }, 'id', t('Problem')],
-      examples.map(({ line, text, problem }) => [line, text, problem]),
+      [{ number: t('Line') }, t('Invalid')],
+      examples.map(({ line, text }) => [line, text]),
     );
   dialog(t('Saved {0}', name), div('form', figures, lines)).addEventListener('close', () => go(link(dataset, `segments/${name}`)));
 }
