@@ -9,9 +9,28 @@ import (
 // MaxItems bounds the items of one tag of one profile.
 const MaxItems = 100_000
 
-// Row reads an object of tags or properties. One that is missing (null, "" or []) maps to no items.
+// IsMissing reports whether the value is null, "" or [].
+func (j *JSON) IsMissing() bool { return j.IsNull() || j.IsEmptyList() || j.isString() && j.text == "" }
+
+// Row reads an object of tags or properties. One that is missing maps to no items.
 func (j *JSON) Row(fields Fields, zone *time.Location) (Row, error) {
 	members, err := j.Members()
+	if err != nil {
+		return nil, err
+	}
+	return readRow(members, fields, zone)
+}
+
+// Properties is Row for an event, where what is missing says nothing, so its name need not be known.
+func (j *JSON) Properties(fields Fields, zone *time.Location) (Row, error) {
+	members, err := j.Members()
+	if err != nil {
+		return nil, err
+	}
+	return readRow(slices.DeleteFunc(slices.Clone(members), (*JSON).IsMissing), fields, zone)
+}
+
+func readRow(members []*JSON, fields Fields, zone *time.Location) (Row, error) {
 	row := make(Row, len(members))
 	for _, member := range members {
 		tag, err := scope{fields: fields}.find(member.key, member)
@@ -22,7 +41,7 @@ func (j *JSON) Row(fields Fields, zone *time.Location) (Row, error) {
 			return nil, err
 		}
 	}
-	return row, err
+	return row, nil
 }
 
 // Items reads a tag's items in ascending order: a value or, for a multi tag, a list of values and

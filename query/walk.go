@@ -73,3 +73,20 @@ func ReadsOtherTables(node Node) (found bool) {
 	})
 	return found
 }
+
+// SplitWindow takes a sliding window off a leaf. Other leaves keep all that they have.
+func SplitWindow(leaf Node) (steady Node, window Range, spelling string) {
+	switch leaf := leaf.(type) {
+	case Event:
+		if leaf.Sliding != "" {
+			window, leaf.Time = leaf.Time, Timestamp.All()
+			return leaf, window, leaf.Sliding
+		}
+	case Sequence:
+		if leaf.Sliding != "" {
+			window, leaf.Time = leaf.Time, Timestamp.All()
+			return leaf, window, leaf.Sliding
+		}
+	}
+	return leaf, window, ""
+}

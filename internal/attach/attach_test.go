@@ -159,3 +159,19 @@ func checkLiveChanges(t *testing.T, run func(statement string), timestamp, engin
 	s.Get("d").Refused(404, "unknown_dataset")
 	return s
 }
+
+func TestAnAttachmentSurvivesItsTable(t *testing.T) {
+	s := apitest.Start(t)
+	s.Import("d", "", "id\n7\n").OK()
+	s.Post("d/erasures", `{"ids": [7]}`).OK()
+	s.Do(http.MethodDelete, "d", nil).OK()
+	attach := func(table, ids string) {
+		clickhousetest.Exec(t, s.Setup.Embedded, "DROP TABLE IF EXISTS old", "CREATE TABLE "+table+" ENGINE = Memory AS SELECT arrayJoin("+ids+") AS id, false AS opt_out")
+		configured(t, "", `{datasets: {d: {table: `+table+`, id: id, index: false, tags: {opt_out: {}}}}}`)(&s.Setup)
+		s.Restart()
+	}
+	attach("old", "[1, 2]")
+	s.Post("d/updates", `{"updates": [{"id": 1, "set": {"opt_out": true}}]}`).OK()
+	attach("renamed", "[1, 2, 7]")
+	assert.Equal(t, []string{"2"}, s.IDs("d", `{"not": {"term": {"opt_out": true}}}`), "1 opted out, and 7 was erased under this name")
+}

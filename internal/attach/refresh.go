@@ -25,7 +25,7 @@ type Refreshed struct {
 // refresh maps the tables again, builds their index, and publishes both. Until then, and if it
 // fails, queries keep the last index.
 func (s *Service) refresh(ctx context.Context, a *attached) (result Refreshed, _ error) {
-	draft, err := s.catalog.Begin(ctx, a.name)
+	draft, err := s.catalog.BeginAttaching(ctx, a.name)
 	if err != nil {
 		return result, err
 	}
@@ -42,7 +42,9 @@ func (s *Service) refresh(ctx context.Context, a *attached) (result Refreshed, _
 		return result, err
 	}
 	if draft.Base != nil && draft.Attachment.Config == a.digest { // Otherwise the server is starting, and SQL can answer first.
-		draft.Index(ctx, next.Profiles, next.Attachment)
+		if err := draft.Index(ctx, next.Profiles, next.Attachment); err != nil {
+			return result, configFault(err)
+		}
 	}
 	result = Refreshed{Profiles: next.Profiles.Rows, AsOf: next.Profiles.AsOf}
 	err = draft.Publish(ctx, func(ctx context.Context, change catalog.Change) error {
@@ -51,10 +53,15 @@ func (s *Service) refresh(ctx context.Context, a *attached) (result Refreshed, _
 		if change.Row.Backlog += pending; draft.Base != nil {
 			change.Row.Backlog -= draft.Base.Backlog
 		}
-		if result.Version = change.NextVersion(); len(hidden.Erased) == 0 {
-			return nil
+		result.Version = change.NextVersion()
+		for ids := range slices.Chunk(hidden, journal.MaxStoredBytes/(8*query.MaxIDBytes)) {
+			result.Version = change.NextVersion()
+			entry := state.Entry{Version: result.Version, Kind: string(journal.Erasures), WrittenAt: change.Row.UpdatedAt, Body: (&journal.Batch{Erased: ids}).Encode(next.Schema)}
+			if err := change.Tx.AppendEntry(ctx, a.name, entry); err != nil {
+				return err
+			}
 		}
-		return change.Tx.AppendEntry(ctx, a.name, state.Entry{Version: result.Version, Kind: string(hidden.Kind), WrittenAt: change.Row.UpdatedAt, Body: hidden.Encode(next.Schema)})
+		return nil
 	})
 	return result, err
 }
@@ -88,7 +95,7 @@ func (s *Service) survey(ctx context.Context, draft *catalog.Draft, a *attached)
 		return nil, err
 	}
 	next := &catalog.Definition{
-		Schema: m.schema, Events: map[string]*catalog.Table{}, Links: map[string]*catalog.Table{},
+		Schema: m.schema, Segments: draft.Segments, Events: map[string]*catalog.Table{}, Links: map[string]*catalog.Table{},
 		Attachment: &catalog.Attachment{Config: a.digest, NoIndex: a.config.Index != nil && !*a.config.Index, RefreshedAt: now},
 	}
 	next.SetTables(m.tables)
@@ -123,24 +130,27 @@ func readCut(ctx context.Context, warehouse storage.Warehouse, config Dataset, n
 	return cut, nil
 }
 
-// reconcile counts the live changes that the next definition still lacks. On a first attachment it
-// also finds the people whom an earlier dataset of this name erased, of whom only hashes are left.
-func (s *Service) reconcile(ctx context.Context, draft *catalog.Draft, next *catalog.Definition) (pending int64, hidden journal.Batch, _ error) {
-	hidden.Kind = journal.Erasures
-	if draft.Base != nil {
-		if err := draft.Tidy(ctx); err != nil {
-			return 0, hidden, err
-		}
-		pending, err := draft.CountPending(ctx, next)
-		return pending, hidden, err
-	}
+// reconcile counts the live changes that the next definition still lacks. It also finds in the table
+// the people whom an earlier dataset of this name erased, of whom only hashes are left.
+func (s *Service) reconcile(ctx context.Context, draft *catalog.Draft, next *catalog.Definition) (pending int64, hidden query.IDs, _ error) {
 	erased, err := draft.Erased(ctx)
+	if err == nil {
+		err = draft.Tidy(ctx)
+	}
+	if err == nil {
+		pending, err = draft.CountPending(ctx, next)
+	}
 	if err != nil || erased.Len() == 0 {
-		return 0, hidden, err
+		return pending, nil, err
+	}
+	var listed query.IDs
+	err = draft.Replay(ctx, next.Schema, func(batch *journal.Batch) error { listed = append(listed, batch.Erased...); return nil })
+	if listed = query.SortIDs(listed); err != nil || len(listed) >= erased.Len() {
+		return pending, nil, err
 	}
 	err = s.catalog.Warehouse().Reader(next.Source()).Members(ctx, query.Const(true), func(ids storage.IDs) error {
-		hidden.Erased = append(hidden.Erased, slices.DeleteFunc(ids.List(), func(id query.ID) bool { return !erased.Has(id) })...)
+		hidden = append(hidden, slices.DeleteFunc(ids.List(), func(id query.ID) bool { return !erased.Has(id) || listed.Has(id) })...)
 		return nil
 	})
-	return int64(len(hidden.Erased)), hidden, err
+	return pending + int64(len(hidden)), hidden, err
 }

@@ -135,8 +135,8 @@ func (c *Catalog) SyncDataset(ctx context.Context, name string) error {
 		if errors.Is(err, errStale) {
 			continue
 		}
-		if next != nil && old != nil && next.definition.sameData(old.definition) {
-			next.inherited = old.head.Load()
+		if next != nil && old != nil {
+			next.inherit(old)
 		}
 		if err == nil {
 			c.install(name, old, next)

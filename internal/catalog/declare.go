@@ -44,7 +44,7 @@ func (c *Catalog) declare(ctx context.Context, name string, declared *query.Sche
 		return err
 	}
 	if profiles := tables[ProfileSlot]; profiles != nil {
-		draft.Index(ctx, profiles, nil)
+		_ = draft.Index(ctx, profiles, nil) // SQL answers until it is built.
 	}
 	return draft.Publish(ctx, func(_ context.Context, change Change) error {
 		if draft.Base != nil && change.Row.Revision != draft.Base.revision.number {

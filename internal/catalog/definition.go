@@ -185,11 +185,11 @@ func (d *Definition) HasRows() bool {
 	return false
 }
 
-// sameData reports whether the same overlay serves both definitions.
-func (d *Definition) sameData(other *Definition) bool {
+// sameProfiles reports whether the same changed profiles serve both definitions.
+func (d *Definition) sameProfiles(other *Definition) bool {
 	parts := func(d *Definition) []any {
 		sticky := slices.DeleteFunc(d.Schema.Tags.Names(), func(tag string) bool { return d.Attachment == nil || !d.Sticky(tag) })
-		return []any{d.Incarnation, d.Schema, d.Profiles, d.Events, d.Links, d.Cut, sticky}
+		return []any{d.Incarnation, d.Schema.ID, d.Schema.Tags, d.Profiles, d.Cut, sticky}
 	}
 	return reflect.DeepEqual(parts(d), parts(other))
 }

@@ -31,6 +31,18 @@ const lockPoll = 50 * time.Millisecond
 
 // Begin starts a draft once no other that replaces the dataset's tables is open, on any instance.
 func (c *Catalog) Begin(ctx context.Context, name string) (*Draft, error) {
+	return c.begin(ctx, name, c.AcquireLatest)
+}
+
+// BeginAttaching is Begin for a draft that must not depend on the old tables, which their owner may
+// have dropped. Its Base has no overlay and no engine.
+func (c *Catalog) BeginAttaching(ctx context.Context, name string) (*Draft, error) {
+	return c.begin(ctx, name, c.acquireUnread)
+}
+
+type acquirer func(ctx context.Context, name string) (*Snapshot, error)
+
+func (c *Catalog) begin(ctx context.Context, name string, acquire acquirer) (*Draft, error) {
 	if err := CheckName(name); err != nil {
 		return nil, err
 	}
@@ -42,7 +54,7 @@ func (c *Catalog) Begin(ctx context.Context, name string) (*Draft, error) {
 		case err != nil:
 			return nil, err
 		case taken:
-			return c.draft(ctx, name, lock)
+			return c.draft(ctx, name, acquire, lock)
 		}
 		select {
 		case <-time.After(lockPoll):
@@ -53,13 +65,15 @@ func (c *Catalog) Begin(ctx context.Context, name string) (*Draft, error) {
 }
 
 // Peek starts a draft that waits for no other, so it must not replace a table that has rows.
-func (c *Catalog) Peek(ctx context.Context, name string) (*Draft, error) { return c.draft(ctx, name) }
+func (c *Catalog) Peek(ctx context.Context, name string) (*Draft, error) {
+	return c.draft(ctx, name, c.AcquireLatest)
+}
 
-func (c *Catalog) draft(ctx context.Context, name string, held ...string) (_ *Draft, err error) {
+func (c *Catalog) draft(ctx context.Context, name string, acquire acquirer, held ...string) (_ *Draft, err error) {
 	d := &Draft{Name: name, catalog: c, held: held}
 	row, err := c.store.Dataset(ctx, name, -1)
 	if err == nil && row.Exists {
-		if d.Base, err = c.AcquireLatest(ctx, name); fault.Is(err, fault.NotFound) {
+		if d.Base, err = acquire(ctx, name); fault.Is(err, fault.NotFound) {
 			err = fault.New(fault.Conflict, "dataset_detached", "dataset %q reads a table that the config no longer attaches; attach it again or delete it", name)
 		}
 	}
@@ -132,9 +146,15 @@ func (d *Draft) Write(ctx context.Context, spec storage.TableSpec, base *Table, 
 	return table, written, err
 }
 
+// MaxActivityTables bounds a dataset's events and relations, as each is a table.
+const MaxActivityTables = 500
+
 // EmptyTables adds to tables an empty one for each slot of a schema that would otherwise have none,
 // or one of another id type. Engines then never meet a dataset with a table missing.
 func (d *Draft) EmptyTables(ctx context.Context, schema *query.Schema, tables map[Slot]*Table) (err error) {
+	if len(schema.Events)+len(schema.Relations) > MaxActivityTables {
+		return fault.New(fault.TooLarge, "too_large", "a dataset has at most %d events and relations together", MaxActivityTables)
+	}
 	for _, slot := range Slots(schema) {
 		if old := d.Table(slot); tables[slot] == nil && (old == nil || old.IDType != schema.ID.Type) {
 			if tables[slot], _, err = d.Write(ctx, storage.TableSpec{Kind: slot.Kind, IDType: schema.ID.Type}, nil, storage.NoRows); err != nil {
@@ -146,11 +166,13 @@ func (d *Draft) EmptyTables(ctx context.Context, schema *query.Schema, tables ma
 }
 
 // Index starts to build the index of a profile table that the draft will publish, and waits for it
-// until the context ends.
-func (d *Draft) Index(ctx context.Context, profiles *Table, attachment *Attachment) {
+// until the context ends. It reports a build that failed; one that is off or too large is no error.
+func (d *Draft) Index(ctx context.Context, profiles *Table, attachment *Attachment) error {
 	d.index = d.catalog.indexes.retain(d.Name, &Definition{Profiles: profiles, Attachment: attachment}, d.Version)
 	select {
 	case <-d.index.tried:
+		return d.index.status().failure
 	case <-ctx.Done():
+		return ctx.Err()
 	}
 }

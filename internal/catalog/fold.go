@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -23,7 +24,7 @@ func (d *Draft) Tidy(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return journal.Tidy(ctx, d.catalog.store, d.Name, d.Schema, d.Version, erased)
+	return journal.Tidy(ctx, d.catalog.store, d.Name, d.Schema, d.Version, erased, d.Sticky)
 }
 
 // Replay yields the journal up to the draft's version, as a schema that the draft will publish reads it.
@@ -110,13 +111,25 @@ func (d *Draft) ReplayOver(ctx context.Context, table *Table, schema *query.Sche
 }
 
 // CountPending counts the changes up to the draft's version that a definition's tables lack.
-func (d *Draft) CountPending(ctx context.Context, definition *Definition) (count int64, err error) {
-	err = d.Replay(ctx, definition.Schema, func(batch *journal.Batch) error {
+func (d *Draft) CountPending(ctx context.Context, definition *Definition) (count int64, _ error) {
+	err := journal.Replay(ctx, d.catalog.store.Queries, d.Name, definition.Schema, definition.Folded(), d.Version, func(batch *journal.Batch) error {
 		definition.Pending(batch)
 		count += int64(batch.Len())
 		return nil
 	})
-	return count, err
+	return count, schemaConflict(err)
+}
+
+// Absorbed counts the changes that leave the backlog if some tables take their slots.
+func (d *Draft) Absorbed(ctx context.Context, schema *query.Schema, tables map[Slot]*Table) (int64, error) {
+	if d.Base == nil || d.Base.Backlog == 0 {
+		return 0, nil
+	}
+	next := *d.Definition
+	next.Schema, next.Events, next.Links = schema, maps.Clone(d.Events), maps.Clone(d.Links)
+	next.SetTables(tables)
+	pending, err := d.CountPending(ctx, &next)
+	return d.Base.Backlog - pending, err
 }
 
 // CheckHorizon refuses a source that was cut before changes that the journal no longer has.

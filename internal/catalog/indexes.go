@@ -26,6 +26,8 @@ type IndexStatus struct {
 	// BuildMs is how long the build took, unless the index was opened from its file.
 	BuildMs float64 `json:"build_ms,omitempty"`
 	Detail  string  `json:"detail,omitempty"` // why it is not ready
+
+	failure error
 }
 
 // The states of an index.
@@ -176,7 +178,7 @@ func (all *indexes) buildWithRetries(s *indexState, failed func()) *index.Index 
 			return nil
 		}
 		slog.Warn("building an index failed; SQL answers until it is tried again", "dataset", s.dataset, "error", err)
-		s.waiting.Store(&IndexStatus{State: IndexBuilding, Detail: "the last attempt failed: " + err.Error()})
+		s.waiting.Store(&IndexStatus{State: IndexBuilding, Detail: "the last attempt failed: " + err.Error(), failure: err})
 		failed()
 		select {
 		case <-time.After(pause):

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"reflect"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -33,7 +34,7 @@ type revision struct {
 
 	latest atomic.Int64 // the highest version known to be committed
 	head   atomic.Pointer[head]
-	// inherited spares the first catch-up the whole journal, if the last revision had the same data.
+	// inherited spares the first catch-up the whole journal, if the last revision had the same profiles.
 	inherited *head
 	mu        sync.Mutex
 	flight    *flight // the catch-up under way, if any
@@ -44,6 +45,8 @@ type head struct {
 	row      state.Dataset
 	overlay  *overlay.Overlay
 	erasures []*journal.Batch
+	// eventsThrough is the row's version, except in an inherited head that must read its events again.
+	eventsThrough int64
 }
 
 type flight struct {
@@ -77,6 +80,21 @@ func (c *Catalog) load(ctx context.Context, row state.Dataset) (*revision, error
 	r.references.Store(1)
 	r.latest.Store(again.Version)
 	return r, nil
+}
+
+func (r *revision) inherit(old *revision) {
+	h := old.head.Load()
+	if h == nil || !r.definition.sameProfiles(old.definition) {
+		return
+	}
+	inherited := *h
+	if r.inherited = &inherited; reflect.DeepEqual(r.definition.Schema, old.definition.Schema) && reflect.DeepEqual(r.definition.Events, old.definition.Events) {
+		return
+	}
+	inherited.overlay = h.overlay.WithoutEvents(r.definition.Schema)
+	for _, table := range r.definition.Events {
+		inherited.eventsThrough = min(inherited.eventsThrough, table.Folded)
+	}
 }
 
 func (r *revision) release() {
@@ -139,21 +157,26 @@ func (r *revision) catchUpSoon() *flight {
 }
 
 func (r *revision) catchUp(ctx context.Context) error {
-	next := head{overlay: overlay.New(r.definition.Schema, r.definition.Attachment != nil), row: state.Dataset{Version: r.definition.Folded()}}
+	folded := r.definition.Folded()
+	next := head{overlay: overlay.New(r.definition.Schema, r.definition.Attachment != nil), row: state.Dataset{Version: folded}, eventsThrough: folded}
 	if h := cmp.Or(r.head.Load(), r.inherited); h != nil {
 		next = *h
 	}
 	var patches []overlay.Patch
 	var events []overlay.Event
 	err := r.catalog.store.View(ctx, func(tx state.Queries) (err error) {
-		after := next.row.Version
+		applied, after := next.row.Version, next.eventsThrough
 		if next.row, err = tx.Dataset(ctx, r.name, r.number); err != nil {
 			return err
 		}
 		if next.row.Revision != r.number {
 			return errStale
 		}
+		next.eventsThrough = next.row.Version
 		return journal.Replay(ctx, tx, r.name, r.definition.Schema, after, next.row.Version, func(batch *journal.Batch) error {
+			if batch.Version <= applied && batch.Kind != journal.Events {
+				return nil
+			}
 			if batch.Kind == journal.Erasures {
 				next.erasures = append(slices.Clip(next.erasures), &journal.Batch{Version: batch.Version, Erased: batch.Erased})
 			}
@@ -199,4 +222,17 @@ func (d *Definition) Pending(batch *journal.Batch) {
 	batch.Events = slices.DeleteFunc(batch.Events, func(event overlay.Event) bool {
 		return batch.Version <= d.Events[event.Name].Folded || d.Attachment != nil && batch.At.Before(d.Cut.AsOf)
 	})
+}
+
+// LiveEvents is the number of events that a dataset holds in memory on this instance.
+func (c *Catalog) LiveEvents(name string) int {
+	r := c.retain(name)
+	if r == nil {
+		return 0
+	}
+	defer r.release()
+	if h := r.head.Load(); h != nil {
+		return h.overlay.EventCount()
+	}
+	return 0
 }

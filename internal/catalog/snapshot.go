@@ -34,7 +34,7 @@ func (c *Catalog) Acquire(ctx context.Context, name string) (*Snapshot, error) {
 		}
 		h, err := r.await(ctx)
 		if err == nil {
-			return &Snapshot{r.definition, name, h.row.Version, h.row.UpdatedAt, h.row.Backlog, r, h}, nil
+			return r.snapshot(h), nil
 		}
 		if r.release(); errors.Is(err, errStale) {
 			err = c.SyncDataset(ctx, name)
@@ -54,6 +54,30 @@ func (c *Catalog) AcquireLatest(ctx context.Context, name string) (*Snapshot, er
 		return nil, err
 	}
 	return c.Acquire(ctx, name)
+}
+
+// acquireUnread returns the newest definition and counters, and reads no table.
+func (c *Catalog) acquireUnread(ctx context.Context, name string) (*Snapshot, error) {
+	for {
+		if err := c.SyncDataset(ctx, name); err != nil {
+			return nil, err
+		}
+		r, err := c.find(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		row, err := c.store.Dataset(ctx, name, r.number)
+		if err == nil && row.Revision == r.number {
+			return r.snapshot(&head{row: row}), nil
+		}
+		if r.release(); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (r *revision) snapshot(h *head) *Snapshot {
+	return &Snapshot{r.definition, r.name, h.row.Version, h.row.UpdatedAt, h.row.Backlog, r, h}
 }
 
 // Release ends the use of the snapshot and of its engines.

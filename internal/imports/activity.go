@@ -48,7 +48,7 @@ func (j *job) laterEvents(ctx context.Context) (later []overlay.Event, _ error) 
 		batch.Drop(erased.Has)
 		events := slices.DeleteFunc(batch.Events, func(event overlay.Event) bool { return event.Name != j.options.Event })
 		if len(events) > 0 && j.options.AsOf.IsZero() {
-			return errNeedsAsOf("events")
+			return errNeedsAsOf
 		}
 		if !batch.At.Before(j.options.AsOf) {
 			later = append(later, events...)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"lasso/internal/catalog"
 	"lasso/internal/fault"
@@ -36,47 +35,34 @@ func checkMode(snapshot *catalog.Snapshot, options ingest.Options) error {
 }
 
 // check refuses an import that could lose data by a guess.
-func (j *job) check(ctx context.Context) error {
-	if j.draft.Base == nil {
-		return nil
-	}
-	if err := checkMode(j.draft.Base, j.options); err != nil {
+func check(ctx context.Context, store *state.Store, snapshot *catalog.Snapshot, options ingest.Options) error {
+	if err := checkMode(snapshot, options); err != nil {
 		return err
 	}
-	switch slot := j.slot(); {
-	case slot.Kind == storage.Events && !j.adds():
-		return j.checkHorizon(j.draft.EventHorizon)
-	case slot.Kind != storage.Profiles:
+	horizon, live := snapshot.Horizon, false
+	switch slot := slotOf(options); {
+	case slot.Kind == storage.Profiles:
+		_, err := store.FirstEntryAfter(ctx, snapshot.Name, 0, string(journal.Updates))
+		if live = err == nil; !live && !errors.Is(err, state.ErrNotFound) {
+			return err
+		}
+	case slot.Kind == storage.Events && options.Mode != ingest.Append:
+		horizon, live = snapshot.EventHorizon, len(snapshot.Overlay().Events(slot.Name)) > 0
+	default:
 		return nil
-	case !j.options.AsOf.IsZero():
-		return j.checkHorizon(j.draft.Horizon)
 	}
-	_, err := j.catalog.Store().FirstEntryAfter(ctx, j.dataset, 0, string(journal.Updates))
-	if err == nil {
-		return errNeedsAsOf("updates")
+	if options.AsOf.IsZero() && (live || !horizon.IsZero()) {
+		return errNeedsAsOf
 	}
-	if errors.Is(err, state.ErrNotFound) {
-		return j.checkHorizon(j.draft.Horizon)
-	}
-	return err
+	return catalog.CheckHorizon(options.AsOf, horizon)
 }
 
-func (j *job) checkHorizon(horizon time.Time) error {
-	if j.options.AsOf.IsZero() && !horizon.IsZero() {
-		return errNeedsAsOf("changes")
-	}
-	return catalog.CheckHorizon(j.options.AsOf, horizon)
-}
-
-func errNeedsAsOf(what string) error {
-	return fault.New(fault.Conflict, "as_of_required",
-		"the dataset has live %s, so give as_of, the moment at which the file's source was cut; later %[1]s are then kept over the file", what)
-}
+var errNeedsAsOf = fault.New(fault.Conflict, "as_of_required",
+	"the dataset has live changes, so give as_of, the moment at which the file's source was cut; later changes are then kept over the file")
 
 // checkLosses refuses a replace that looks like a truncated or wrong file, unless it is confirmed.
 func (j *job) checkLosses(ctx context.Context, table *catalog.Table) error {
-	old := j.draft.Profiles
-	if j.options.Confirm || old.Rows == 0 {
+	if j.options.Confirm {
 		return nil
 	}
 	if lost := slices.DeleteFunc(slices.Clone(j.draft.Imported), func(tag string) bool { return slices.Contains(j.filled, tag) }); len(lost) > 0 {
@@ -85,6 +71,10 @@ func (j *job) checkLosses(ctx context.Context, table *catalog.Table) error {
 	}
 	writer, err := j.draft.Writer()
 	if err != nil {
+		return err
+	}
+	old, err := j.draft.Fold(ctx, catalog.ProfileSlot)
+	if err != nil || old.Rows == 0 {
 		return err
 	}
 	lost, err := writer.Orphans(ctx, old.Mapping, table.Mapping)

@@ -81,7 +81,7 @@ func (s *Service) precheck(ctx context.Context, upload Upload, options ingest.Op
 		return err
 	}
 	defer snapshot.Release()
-	return checkMode(snapshot, options)
+	return check(ctx, s.catalog.Store(), snapshot, options)
 }
 
 func receive(upload Upload, path string) (once journal.Once, err error) {

@@ -268,3 +268,19 @@ func TestARestartKeepsItsIndex(t *testing.T) {
 	require.NoError(t, err)
 	assert.True(t, os.SameFile(before, after))
 }
+
+func TestQueuedImportsLandInOrder(t *testing.T) {
+	s := apitest.Start(t)
+	draft, err := s.Service.Catalog.Begin(t.Context(), "d") // It keeps them all waiting.
+	require.NoError(t, err)
+	var queued []string
+	for day := 1; day <= 6; day++ {
+		queued = append(queued, s.Post("d/imports?mode=replace", people(1, day, nil)).OK()["id"].(string))
+	}
+	s.Import("other", "", people(1, 1, nil)).OK() // Those that wait hold no worker.
+	draft.Close()
+	s.Import("d", "mode=replace", people(1, 7, nil)).OK()
+	for i, id := range queued {
+		assert.EqualValues(t, i+1, s.Get("/v1/jobs/" + id).OK()["result"].(object)["version"])
+	}
+}

@@ -68,8 +68,10 @@ func (j *job) run(ctx context.Context, run *jobs.Run) (_ any, err error) {
 	if repeated, err := j.once.Recall(ctx, j.catalog.Store().Queries, &j.result); repeated || err != nil {
 		return j.result, err
 	}
-	if err := j.check(ctx); err != nil {
-		return nil, err
+	if j.draft.Base != nil {
+		if err := check(ctx, j.catalog.Store(), j.draft.Base, j.options); err != nil {
+			return nil, err
+		}
 	}
 	const readingShare = 0.9
 	if j.file, err = ingest.Open(ctx, j.path, j.options, j.known(), func(read float64) { run.Progress(read * readingShare) }); err != nil {
@@ -189,10 +191,15 @@ func (j *job) publish(ctx context.Context, run *jobs.Run, table *catalog.Table) 
 	if err := j.countOrphans(ctx, table, profiles); err != nil {
 		return err
 	}
+	folded, err := j.draft.Absorbed(ctx, j.schema, tables)
+	if err != nil {
+		return err
+	}
 	grace, cancel := context.WithTimeout(ctx, indexGrace)
 	defer cancel()
-	j.draft.Index(grace, profiles, nil)
+	_ = j.draft.Index(grace, profiles, nil) // SQL answers until it is built.
 	return j.draft.Publish(ctx, func(ctx context.Context, change catalog.Change) error {
+		change.Row.Backlog -= folded
 		change.Schema.ID = j.schema.ID
 		j.slot().AddFields(change.Schema, j.file.Fields)
 		if change.SetTables(tables); j.slot() == catalog.ProfileSlot {

@@ -6,6 +6,7 @@ import (
 
 	"lasso/internal/catalog"
 	"lasso/internal/journal"
+	"lasso/query"
 	"lasso/storage"
 )
 
@@ -17,7 +18,8 @@ func (j *job) cut() journal.Cut {
 // over it the live updates that it does not supersede.
 func (j *job) writeProfiles(ctx context.Context, spec storage.TableSpec, rows storage.Stream) (_ *catalog.Table, err error) {
 	var base *catalog.Table
-	trim := func(batch *journal.Batch) { j.cut().OverReplaced(batch, j.draft.Sticky) }
+	cut := j.cut()
+	trim := func(batch *journal.Batch) { cut.OverReplaced(batch, j.draft.Sticky) }
 	if j.adds() && j.draft.Base != nil {
 		if base, err = j.draft.Fold(ctx, catalog.ProfileSlot); err == nil {
 			base, err = j.startingFrom(base)
@@ -25,7 +27,11 @@ func (j *job) writeProfiles(ctx context.Context, spec storage.TableSpec, rows st
 		if err != nil {
 			return nil, err
 		}
-		trim = j.cut().OverMerged(j.draft.Sticky)
+		merged, err := j.updatedProfiles(ctx, &rows)
+		if err != nil {
+			return nil, err
+		}
+		trim = func(batch *journal.Batch) { cut.OverMerged(batch, j.draft.Sticky, merged) }
 	}
 	table, written, err := j.draft.Write(ctx, spec, base, rows)
 	if err != nil {
@@ -40,6 +46,40 @@ func (j *job) writeProfiles(ctx context.Context, spec storage.TableSpec, rows st
 		return table, err
 	}
 	return table, j.checkLosses(ctx, table)
+}
+
+// updatedProfiles returns what the merge does to each profile that the journal names. That is known
+// once the rows, which it wraps, have been streamed.
+func (j *job) updatedProfiles(ctx context.Context, rows *storage.Stream) (map[query.ID]journal.Merged, error) {
+	merged, deleted := map[query.ID]journal.Merged{}, query.IDs{}
+	err := j.draft.Replay(ctx, j.draft.Schema, func(batch *journal.Batch) error {
+		for _, patch := range batch.Patches {
+			if merged[patch.ID] = journal.Untouched; patch.Delete {
+				deleted = append(deleted, patch.ID)
+			}
+		}
+		return nil
+	})
+	if err != nil || len(merged) == 0 {
+		return merged, err
+	}
+	deleted = query.SortIDs(deleted)
+	err = j.draft.Base.OnAny(func(engine storage.Engine) error {
+		back, err := engine.Profiles(ctx, deleted, nil)
+		if err == nil {
+			deleted = deleted.Without(back.IDs.List())
+		}
+		return err
+	})
+	*rows = rows.Without(func(id query.ID) bool {
+		if _, named := merged[id]; named && deleted.Has(id) {
+			merged[id] = journal.Created
+		} else if named {
+			merged[id] = journal.Overwritten
+		}
+		return false
+	})
+	return merged, err
 }
 
 func (j *job) noteProfiles(definition *catalog.Definition) {

@@ -35,6 +35,7 @@ type Runner struct {
 	pool   *pool.Pool
 	kinds  map[string]Kind
 	lease  atomic.Int64 // nanoseconds
+	lines  lines
 
 	ctx     context.Context
 	stop    context.CancelCauseFunc
@@ -70,11 +71,16 @@ func (r *Runner) Start(ctx context.Context, dataset, kind string, task Task, cle
 		ticket.Release()
 		return Job{}, err
 	}
+	awaitTurn, leave := r.lines.join(kind + " " + dataset)
 	r.launch(run, func(ctx context.Context, run *Run) (result any, err error) {
+		defer leave()
 		if cleanUp != nil {
 			defer cleanUp()
 		}
 		defer ticket.Release()
+		if err := awaitTurn(ctx); err != nil {
+			return nil, err
+		}
 		err = ticket.Do(ctx, func() (err error) {
 			run.started.Store(true)
 			result, err = task(ctx, run)

@@ -35,24 +35,36 @@ func (c Cut) OverReplaced(batch *Batch, sticky func(tag string) bool) {
 	})
 }
 
-// OverMerged returns a trimmer, to be given every batch in order, for a load that was merged onto
-// profiles that hold all those batches already. Only what the load overwrote is replayed.
-func (c Cut) OverMerged(sticky func(tag string) bool) func(*Batch) {
-	deleted := map[query.ID]bool{} // by the replay, which must then repeat all that followed
-	return func(batch *Batch) {
-		later := !batch.At.Before(c.AsOf)
-		batch.keepPatches(func(patch *overlay.Patch) bool {
-			if patch.Delete && later {
-				deleted[patch.ID] = true
+// Merged is what a merge did to one profile.
+type Merged int
+
+// What a merge can have done.
+const (
+	Untouched Merged = iota
+	Overwritten
+	Created
+)
+
+// OverMerged trims a batch to what must be replayed over a load that was merged onto profiles that
+// hold the batch already: only what the load overwrote.
+func (c Cut) OverMerged(batch *Batch, sticky func(tag string) bool, merged map[query.ID]Merged) {
+	later := !batch.At.Before(c.AsOf)
+	batch.keepPatches(func(patch *overlay.Patch) bool {
+		switch how := merged[patch.ID]; {
+		case how == Untouched:
+			return false
+		case patch.Delete && (!later || how == Created):
+			return later
+		case patch.Delete: // The profile has been made again since, but the file's tags predate that.
+			patch.Delete, patch.Set = false, query.Row{}
+			for _, tag := range c.Tags {
+				patch.Set[tag] = nil
 			}
-			if deleted[patch.ID] {
-				return true
-			}
-			patch.Create = false
-			keepTags(patch, func(tag string) bool { return c.carries(tag) && (later || sticky(tag)) })
-			return len(patch.Set) > 0
-		})
-	}
+		}
+		patch.Create = false
+		keepTags(patch, func(tag string) bool { return c.carries(tag) && (later || sticky(tag)) })
+		return len(patch.Set) > 0
+	})
 }
 
 func keepTags(patch *overlay.Patch, keep func(tag string) bool) {

@@ -129,7 +129,7 @@ func (r *reader) event(at *query.JSON) (event overlay.Event, err error) {
 	}
 	var fields query.Fields
 	if event.Name, fields, err = r.eventFields(at); err == nil && at.Get("properties") != nil {
-		event.Properties, err = at.Get("properties").Row(fields, r.zone)
+		event.Properties, err = at.Get("properties").Properties(fields, r.zone)
 	}
 	return event, err
 }
@@ -155,7 +155,7 @@ func (r *reader) eventFields(at *query.JSON) (string, query.Fields, error) {
 		if err := query.CheckTagName(property.Key()); err != nil {
 			return "", nil, property.Invalid(err)
 		}
-		if _, known := fields[property.Key()]; !known {
+		if _, known := fields[property.Key()]; !known && !property.IsMissing() {
 			fields[property.Key()] = property.Tag()
 		}
 	}

@@ -12,8 +12,8 @@ import (
 // Tidy rewrites a dataset's journal, up to a version, without what can never matter again: changes
 // that later ones overwrote, and all changes to erased people. The journal means the same at every
 // step, so it may stop anywhere. The caller holds the dataset's lock.
-func Tidy(ctx context.Context, store *state.Store, dataset string, schema *query.Schema, through int64, erased *Erased) error {
-	later := shadows{profiles: map[query.ID]shadow{}, tags: map[shadowedTag]struct{}{}, places: map[string]int32{}}
+func Tidy(ctx context.Context, store *state.Store, dataset string, schema *query.Schema, through int64, erased *Erased, sticky func(tag string) bool) error {
+	later := shadows{sticky: sticky, profiles: map[query.ID]shadow{}, tags: map[shadowedTag]struct{}{}, places: map[string]int32{}}
 	for {
 		entries, err := store.LatestEntries(ctx, dataset, through, entriesPerRead)
 		if err != nil || len(entries) == 0 {
@@ -76,13 +76,16 @@ func rewrite(ctx context.Context, store *state.Store, dataset string, entries []
 func (b *Batch) weight() int {
 	weight := b.Len()
 	for _, patch := range b.Patches {
-		weight += len(patch.Set)
+		if weight += len(patch.Set); patch.Create {
+			weight++
+		}
 	}
 	return weight
 }
 
 // shadows records what the entries seen so far, which are the later ones, have overwritten.
 type shadows struct {
+	sticky   func(tag string) bool
 	profiles map[query.ID]shadow
 	tags     map[shadowedTag]struct{}
 	places   map[string]int32
@@ -100,14 +103,15 @@ func (s shadows) trim(batch *Batch) {
 	defer func() { slices.Reverse(batch.Patches) }()
 	batch.keepPatches(func(patch *overlay.Patch) bool {
 		later, seen := s.profiles[patch.ID]
-		if later.deleted {
-			return false
+		if later.deleted { // If a load brings the profile back, its opt-out must come back too.
+			patch.Delete, patch.Create = false, false
+			keepTags(patch, s.sticky)
 		}
 		if !seen {
 			later.place = int32(len(s.profiles))
 		}
 		keepTags(patch, func(tag string) bool { return s.first(later.place, tag) })
-		s.profiles[patch.ID] = shadow{later.place, patch.Delete, later.created || patch.Create}
+		s.profiles[patch.ID] = shadow{later.place, later.deleted || patch.Delete, later.created || patch.Create}
 		return patch.Delete || len(patch.Set) > 0 || patch.Create && !later.created
 	})
 }

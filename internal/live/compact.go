@@ -7,6 +7,7 @@ import (
 	"lasso/internal/catalog"
 	"lasso/internal/jobs"
 	"lasso/internal/journal"
+	"lasso/storage"
 	"lasso/storage/state"
 )
 
@@ -22,12 +23,22 @@ func (s *Service) Compact(ctx context.Context, dataset string) (jobs.Job, error)
 	if _, _, err := s.catalog.Definition(ctx, dataset); err != nil {
 		return jobs.Job{}, err
 	}
-	return s.startCompaction(ctx, dataset, true)
+	return s.startCompaction(ctx, dataset, thorough)
 }
 
-func (s *Service) startCompaction(ctx context.Context, dataset string, tidy bool) (jobs.Job, error) {
+// depth is how much a compaction does.
+type depth int
+
+const (
+	// eventsOnly is cheap: it appends to the event tables, and keeps the profiles and their index.
+	eventsOnly depth = iota
+	routine
+	thorough // it always tidies the journal
+)
+
+func (s *Service) startCompaction(ctx context.Context, dataset string, depth depth) (jobs.Job, error) {
 	return s.jobs.Start(ctx, dataset, "compaction", func(ctx context.Context, run *jobs.Run) (any, error) {
-		result, err := s.compact(ctx, dataset, tidy, run.Progress)
+		result, err := s.compact(ctx, dataset, depth, run.Progress)
 		if err == nil {
 			err = s.catalog.Sweep(ctx)
 		}
@@ -35,7 +46,7 @@ func (s *Service) startCompaction(ctx context.Context, dataset string, tidy bool
 	}, nil)
 }
 
-func (s *Service) compact(ctx context.Context, dataset string, tidy bool, progress func(float64)) (Compacted, error) {
+func (s *Service) compact(ctx context.Context, dataset string, depth depth, progress func(float64)) (Compacted, error) {
 	draft, err := s.catalog.Begin(ctx, dataset)
 	if err != nil {
 		return Compacted{}, err
@@ -45,6 +56,10 @@ func (s *Service) compact(ctx context.Context, dataset string, tidy bool, progre
 		return Compacted{}, catalog.Unknown(dataset)
 	}
 	c := compaction{Draft: draft, store: s.catalog.Store(), result: Compacted{Version: draft.Version}}
+	if depth == eventsOnly {
+		err = c.foldEvents(ctx)
+		return c.result, err
+	}
 	if c.erasures, err = c.store.Erasures(ctx, dataset, draft.Tidied); err != nil {
 		return c.result, err
 	}
@@ -59,7 +74,7 @@ func (s *Service) compact(ctx context.Context, dataset string, tidy bool, progre
 		}
 	}
 	// Tidying reads the whole journal, so a steady stream of updates does not pay for it each time.
-	if tidy || len(c.erasures) > 0 || draft.Attachment != nil || time.Since(draft.TidiedAt) > tidyPeriod {
+	if depth == thorough || len(c.erasures) > 0 || draft.Attachment != nil || time.Since(draft.TidiedAt) > tidyPeriod {
 		err = c.tidy(ctx, time.Now().Add(-s.options.Retention))
 	}
 	return c.result, err
@@ -76,7 +91,7 @@ type compaction struct {
 
 // fold builds the new index before it publishes, so that no query falls back to SQL.
 func (c *compaction) fold(ctx context.Context, progress func(float64)) (err error) {
-	if c.Base.Backlog == 0 {
+	if c.Base.Backlog == 0 && len(c.erasures) == 0 {
 		return nil
 	}
 	slots, tables := catalog.Slots(c.Schema), map[catalog.Slot]*catalog.Table{}
@@ -86,11 +101,28 @@ func (c *compaction) fold(ctx context.Context, progress func(float64)) (err erro
 		}
 		progress(float64(i+1) / float64(2*len(slots)))
 	}
-	c.Index(ctx, tables[catalog.ProfileSlot], nil)
-	c.result.Folded = c.Base.Backlog
+	if err := c.Index(ctx, tables[catalog.ProfileSlot], nil); err != nil {
+		return err
+	}
+	return c.publish(ctx, tables, c.Base.Backlog)
+}
+
+func (c *compaction) foldEvents(ctx context.Context) (err error) {
+	tables := map[catalog.Slot]*catalog.Table{}
+	for name := range c.Events {
+		slot := catalog.Slot{Kind: storage.Events, Name: name}
+		if tables[slot], err = c.Fold(ctx, slot); err != nil {
+			return err
+		}
+	}
+	return c.publish(ctx, tables, int64(c.Base.Overlay().EventCount()))
+}
+
+func (c *compaction) publish(ctx context.Context, tables map[catalog.Slot]*catalog.Table, folded int64) error {
+	c.result.Folded = folded
 	return c.Publish(ctx, func(ctx context.Context, change catalog.Change) error {
 		change.SetTables(tables)
-		change.Row.Backlog -= c.Base.Backlog
+		change.Row.Backlog -= folded
 		return nil
 	})
 }
@@ -119,6 +151,9 @@ func (c *compaction) tidy(ctx context.Context, expiry time.Time) error {
 	})
 	if err == nil && c.Attachment != nil {
 		pending, err = c.CountPending(ctx, c.Definition)
+	}
+	if err == nil && len(c.erasures) > 0 {
+		err = c.store.Update(ctx, func(tx state.Queries) error { return jobs.ForgetQuotedData(ctx, tx, c.Name) })
 	}
 	if err == nil {
 		err = c.store.Shred(ctx)
@@ -158,7 +193,9 @@ func (c *compaction) finishTidying(ctx context.Context, pending int64) error {
 	if c.Attachment != nil && len(c.erasures) > 0 { // A new generation gets an index without them.
 		table := *c.Profiles
 		table.Generation, reindexed = c.NewGeneration(), &table
-		c.Index(ctx, reindexed, c.Attachment)
+		if err := c.Index(ctx, reindexed, c.Attachment); err != nil {
+			return err
+		}
 	}
 	return c.Publish(ctx, func(ctx context.Context, change catalog.Change) error {
 		change.Tidied, change.TidiedAt = c.Version, time.Now().UTC()

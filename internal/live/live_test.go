@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -197,6 +198,8 @@ func TestErasure(t *testing.T) {
 		}
 	}
 	load("replace")
+	p.Import("d", "dry_run=true", profiles).OK()
+	p.Import("d", "mode=replace"+asOf(time.Now()), profiles+id+",again\n").Refused(400, "repeated_id")
 	p.AwaitIndex("d")
 	for _, folder := range []string{"clickhouse", "index", "."} {
 		require.NotEmpty(t, holding(t, filepath.Join(p.Data, folder), id), "the search can find it in %s", folder)
@@ -230,4 +233,40 @@ func TestOldChangesAreCompactedUnasked(t *testing.T) {
 		}
 		assert.Equal(t, []string{"3"}, s.IDs("d", everyone))
 	})
+}
+
+func TestAnOptOutOutlastsADeleteThatYields(t *testing.T) {
+	s := start(t)
+	s.Put("d", `{"tags": {"opt_out": {"type": "boolean", "sticky": true}}}`).OK()
+	s.Post("d/updates", updates(`{"id": 1, "set": {"opt_out": true}}, {"id": 9, "set": {"opt_out": true}}, {"id": 1, "delete": true}, {"id": 9, "delete": true}`)).OK()
+	s.Post("d/compactions?wait=true", nil).OK()
+	s.Import("d", "mode=replace"+asOf(time.Now()), nightly).OK()
+	assert.Equal(t, []string{"1"}, s.IDs("d", optedOut), "1 is back with its opt-out, and 9 stays deleted")
+}
+
+func TestAMergeFromAnOlderSourceTouchesOnlyItsOwn(t *testing.T) {
+	s, early := start(t), time.Now()
+	s.Post("d/updates", updates(`{"id": 1, "set": {"city": "live"}}, {"id": 2, "delete": true}, {"id": 3, "delete": true}`)).OK()
+	s.Import("d", "mode=replace"+asOf(time.Now()), nightly).OK()
+	assert.EqualValues(t, 0, s.Get("d").OK()["backlog"], "the import took the updates in")
+	s.Import("d", "mode=merge"+asOf(early), "id,city\n2,old\n").OK()
+	assert.Equal(t, []string{"map[city:SH opt_out:false]", "map[opt_out:false]", "map[city:BJ opt_out:false]"}, []string{tags(s, "1"), tags(s, "2"), tags(s, "3")})
+}
+
+func TestTheLossGuardCountsLiveProfiles(t *testing.T) {
+	s := start(t)
+	s.Post("d/updates", updates(`{"id": 4, "set": {"city": "SH"}}, {"id": 5, "set": {"city": "SH"}}, {"id": 6, "set": {"city": "SH"}}, {"id": 7, "set": {"city": "SH"}}`)).OK()
+	s.Post("d/imports?mode=replace", nightly).Refused(409, "as_of_required")
+	assert.Contains(t, s.Import("d", "mode=replace"+asOf(time.Now()), nightly).Refused(409, "confirmation_required").Detail, "4 of the dataset's 7")
+}
+
+func TestManyLiveEventsAreFoldedOnTheirOwn(t *testing.T) {
+	s := start(t)
+	s.Post("d/updates", updates(`{"id": 4, "set": {"opt_out": true}}`)).OK()
+	const view = `{"id": 4, "name": "view", "properties": {"seconds": null}},`
+	s.Post("d/events", `{"events": [`+strings.Repeat(view, 20_000)+`{"id": 1, "name": "view", "properties": {"seconds": 5}}]}`).OK()
+	s.Eventually("the events to be folded", func() bool { return s.Get("d").OK()["backlog"] == 1.0 })
+	s.Post("d/events", `{"events": [{"id": 4, "name": "view"}]}`).OK()
+	assert.Equal(t, []string{"4"}, s.IDs("d", `{"and": [`+optedOut+`, {"event": {"name": "view", "count": {"gt": 20000, "lt": 20002}}}]}`))
+	assert.Equal(t, []string{"1"}, s.IDs("d", `{"event": {"name": "view", "sum": {"seconds": {"gt": 4}}}}`))
 }

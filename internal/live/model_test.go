@@ -173,10 +173,11 @@ func (m *model) loadProfiles(mode string) (tags []string, rows []query.Profile) 
 	return tags, rows
 }
 
-// lastWord finds the update that last set a tag or deleted its profile, or returns -1.
+// lastWord finds the update that last set a tag or deleted its profile, or returns -1. A delete that
+// yields has no say on the sticky tag.
 func (m *model) lastWord(id query.ID, tag string) int {
 	for i, u := range slices.Backward(m.updates) {
-		if _, sets := u.set[tag]; u.id == id && (sets || u.delete) {
+		if _, sets := u.set[tag]; u.id == id && (sets || u.delete && (tag != stickyTag || u.step >= m.cut)) {
 			return i
 		}
 	}
@@ -195,7 +196,7 @@ func (m *model) replace() {
 			maps.DeleteFunc(u.set, func(tag string, _ []query.Item) bool {
 				return m.lastWord(u.id, tag) != i || slices.Contains(carried, tag) && tag != stickyTag
 			})
-			if u.create = u.create && !u.set.Equal(nil); len(u.set) == 0 {
+			if u.create = u.create && !u.set.Equal(nil) && m.lastWord(u.id, "") < i; len(u.set) == 0 {
 				continue
 			}
 		}
@@ -210,10 +211,11 @@ func (m *model) merge() {
 		if _, exists := m.profiles[row.ID]; !exists && deletion >= 0 && m.updates[deletion].step >= m.cut {
 			continue
 		}
-		maps.DeleteFunc(row.Tags, func(tag string, _ []query.Item) bool {
-			last := m.lastWord(row.ID, tag)
-			return last >= 0 && (m.updates[last].step >= m.cut || tag == stickyTag && !m.updates[last].delete)
-		})
+		for tag := range row.Tags {
+			if last := m.lastWord(row.ID, tag); last >= 0 && (m.updates[last].step >= m.cut || tag == stickyTag) {
+				row.Tags[tag] = m.updates[last].set[tag]
+			}
+		}
 		m.apply(update{id: row.ID, create: true, set: row.Tags})
 	}
 }

@@ -15,6 +15,8 @@ const (
 	erasureDelay = 5 * time.Minute
 	// retryDelay spaces out compactions that fail, or that cannot shorten the backlog.
 	retryDelay = 30 * time.Second
+	// mostLiveEvents is low, as a query holds the whole history of each person who has one.
+	mostLiveEvents = 20_000
 )
 
 // CompactDue starts the compactions that are due. Call it every second or so.
@@ -36,8 +38,16 @@ func (s *Service) compactIfDue(ctx context.Context, row state.Dataset) error {
 	if err != nil || row.Version == definition.Tidied {
 		return err
 	}
-	if due, err := s.due(ctx, row, definition); err != nil || !due {
+	var depth depth
+	switch due, err := s.due(ctx, row, definition); {
+	case err != nil:
 		return err
+	case due:
+		depth = routine
+	case definition.Attachment == nil && s.catalog.LiveEvents(row.Name) >= mostLiveEvents:
+		depth = eventsOnly
+	default:
+		return nil
 	}
 	if id := s.automatic[row.Name]; id != "" {
 		last, err := s.jobs.Get(ctx, id)
@@ -46,7 +56,7 @@ func (s *Service) compactIfDue(ctx context.Context, row state.Dataset) error {
 			return nil
 		}
 	}
-	job, err := s.startCompaction(ctx, row.Name, false)
+	job, err := s.startCompaction(ctx, row.Name, depth)
 	s.automatic[row.Name] = job.ID
 	return err
 }

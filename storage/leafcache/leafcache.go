@@ -99,7 +99,7 @@ func (l *Leaves) keyOf(leaf query.Node, more any) (key, error) {
 
 // Resolve is an index.Resolver.
 func (l *Leaves) Resolve(ctx context.Context, leaf query.Node) (*index.Set, error) {
-	steady, window, spelling := splitWindow(leaf)
+	steady, window, spelling := query.SplitWindow(leaf)
 	key, err := l.keyOf(steady, spelling)
 	if err != nil {
 		return nil, err

@@ -29,23 +29,6 @@ type edge struct {
 	events  int
 }
 
-// splitWindow takes a sliding window off a leaf. Other leaves keep all that they have.
-func splitWindow(leaf query.Node) (steady query.Node, window query.Range, spelling string) {
-	switch leaf := leaf.(type) {
-	case query.Event:
-		if leaf.Sliding != "" {
-			window, leaf.Time = leaf.Time, query.Timestamp.All()
-			return leaf, window, leaf.Sliding
-		}
-	case query.Sequence:
-		if leaf.Sliding != "" {
-			window, leaf.Time = leaf.Time, query.Timestamp.All()
-			return leaf, window, leaf.Sliding
-		}
-	}
-	return leaf, window, ""
-}
-
 // between reports whether both ends of a window lie between those of two others.
 func between(first, window, last query.Range) bool {
 	return query.Range{Lo: first.Lo, Hi: last.Lo}.Contains(window.Lo) && query.Range{Lo: first.Hi, Hi: last.Hi}.Contains(window.Hi)

@@ -9,7 +9,7 @@ import (
 
 // Engine answers for the base with the changes applied.
 func (o *Overlay) Engine(base Base) storage.Engine {
-	if !o.ChangesProfiles() && o.events.empty() {
+	if !o.ChangesProfiles() && o.events.count == 0 {
 		return base.engine()
 	}
 	unchanged := base.engine()

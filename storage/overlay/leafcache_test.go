@@ -3,6 +3,7 @@ package overlay_test
 import (
 	"context"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -103,5 +104,30 @@ func TestASlidingWindowIsNeverStale(t *testing.T) {
 			asked = append(asked, c.ask(none, oracle, hour.Add(offset), condition))
 		}
 		assert.Equal(t, []bool{true, true, false, false, false, false, true, true, true}, asked, condition)
+	}
+}
+
+func TestASlidingWindowOverLiveChanges(t *testing.T) {
+	data := storagetest.RandomDataset(storagetest.Shape{Seed: 12, Profiles: 300, IDType: query.Integer})
+	old, patches, events := rewind(data)
+	c := newCached(t, old)
+	changes, err := overlay.New(data.Schema, false).Apply(t.Context(), c.base, patches, nil)
+	require.NoError(t, err)
+	so := &storagetest.Dataset{Schema: data.Schema, Profiles: data.Profiles, Events: old.Events}
+	const condition = `{"event": {"name": "view", "time": {"gt": "now-3h", "lte": "now+29h"}, "count": {"gte": 2}}}`
+	hour := storagetest.Now.Truncate(time.Hour)
+	for added := range slices.Chunk(events, len(events)/3) {
+		earlier, was := changes, storagetest.NewOracle(so)
+		changes, err = changes.Apply(t.Context(), c.base, nil, added)
+		require.NoError(t, err)
+		for _, event := range added {
+			so.Events = append(so.Events, storagetest.Event(event))
+		}
+		var asked []bool
+		for _, offset := range []time.Duration{-2, -1, 0, 1} {
+			asked = append(asked, c.ask(changes, storagetest.NewOracle(so), hour.Add(offset*time.Millisecond), condition))
+		}
+		assert.Equal(t, []bool{false, false}, asked[2:], "neither live events nor new profiles send each query to the warehouse")
+		c.ask(earlier, was, hour, condition)
 	}
 }

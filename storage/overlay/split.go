@@ -97,18 +97,24 @@ func (s *splitter) leaf(ctx context.Context, leaf query.Node) (both split, err e
 	return both, err
 }
 
-// eventLeaf has the evaluator decide for those with live events, and the base for everyone else.
-func (s *splitter) eventLeaf(ctx context.Context, leaf query.Node) (split, error) {
-	active, passing, err := s.events.decide(ctx, s.schema, s.base.Reader, leaf)
+// eventLeaf has the evaluator decide for those with live events and for those whom the index lacks,
+// and the base for everyone else.
+func (s *splitter) eventLeaf(ctx context.Context, leaf query.Node) (_ split, err error) {
+	var stored, newcomers query.IDs
+	if s.base.Index == nil {
+		stored, err = s.changedAmong(ctx, leaf)
+	} else if stored, err = s.changedInBase(ctx, leaf); err == nil {
+		newcomers, err = s.newcomers(ctx)
+	}
 	if err != nil {
 		return split{}, err
 	}
-	changed, err := s.changedAmong(ctx, leaf)
-	if len(active) == 0 {
-		return split{leaf, changed.Node()}, err
+	d, err := s.events.decide(ctx, s.schema, s.base.Reader, leaf, newcomers)
+	if err != nil || len(d.ids) == 0 {
+		return split{leaf, stored.Node()}, err
 	}
-	corrected := query.Or{query.And{leaf, query.Not{Child: active}}, passing.Node()}
-	return split{corrected, changed.Without(active).Union(passing).Node()}, err
+	corrected := query.Or{query.And{leaf, query.Not{Child: d.ids}}, d.passing.Node()}
+	return split{corrected, stored.Without(d.ids).Union(d.passing).Node()}, nil
 }
 
 func (s *splitter) joins(ctx context.Context, branches query.Union, leafOf func(query.Union) query.Node) (split, error) {
