@@ -4,8 +4,10 @@ import "slices"
 
 // SortIDs sorts a list in place and drops its repeats.
 func SortIDs(ids []ID) IDs {
-	slices.SortFunc(ids, ID.Compare)
-	return slices.Compact(ids)
+	if len(ids) > 0 && ids[0].Text != "" {
+		return sortBy(ids, func(id ID) string { return id.Text }, func(text string) ID { return ID{Text: text} })
+	}
+	return sortBy(ids, func(id ID) uint64 { return id.Number }, func(number uint64) ID { return ID{Number: number} })
 }
 
 // Has reports whether the list holds an id.

@@ -28,7 +28,7 @@ const maxJSONDepth = 4*MaxDepth + 8
 
 // DecodeJSON reads one JSON value. It refuses repeated keys, invalid UTF-8 and trailing text.
 func DecodeJSON(data []byte) (*JSON, error) {
-	reader := jsonReader{decoder: jsontext.NewDecoder(bytes.NewBuffer(data))}
+	reader := jsonReader{decoder: jsontext.NewDecoder(bytes.NewBuffer(data)), source: string(data)}
 	root, err := reader.value(nil)
 	if err == nil {
 		if _, err = reader.decoder.ReadToken(); errors.Is(err, io.EOF) {
@@ -54,12 +54,13 @@ const MaxValues = 1_100_000
 
 type jsonReader struct {
 	decoder *jsontext.Decoder
+	source  string // texts are cut from it, so that a long list costs no allocation for each
 	slab    []JSON // allocated in runs, as long lists are common
 	values  int
 }
 
 func (r *jsonReader) value(parent *JSON) (*JSON, error) {
-	token, err := r.decoder.ReadToken()
+	kind, text, err := r.token()
 	if err != nil {
 		return nil, err
 	}
@@ -71,12 +72,33 @@ func (r *jsonReader) value(parent *JSON) (*JSON, error) {
 	}
 	value := &r.slab[0]
 	r.slab = r.slab[1:]
-	value.kind, value.parent = token.Kind(), parent
-	if value.kind == '{' || value.kind == '[' {
+	value.kind, value.text, value.parent = kind, text, parent
+	if kind == '{' || kind == '[' {
 		return value, r.children(value)
 	}
-	value.text = token.String()
 	return value, nil
+}
+
+// token reads an opening bracket, or a scalar with its text.
+func (r *jsonReader) token() (jsontext.Kind, string, error) {
+	kind := r.decoder.PeekKind()
+	if kind == '{' || kind == '[' {
+		_, err := r.decoder.ReadToken()
+		return kind, "", err
+	}
+	raw, err := r.decoder.ReadValue()
+	if err != nil {
+		return kind, "", err
+	}
+	end := int(r.decoder.InputOffset())
+	switch text := r.source[end-len(raw) : end]; {
+	case kind != '"':
+		return kind, text, nil
+	case strings.IndexByte(text, '\\') < 0:
+		return kind, text[1 : len(text)-1], nil
+	}
+	unquoted, err := jsontext.AppendUnquote(nil, raw)
+	return kind, string(unquoted), err
 }
 
 func (r *jsonReader) children(parent *JSON) error {
@@ -86,11 +108,10 @@ func (r *jsonReader) children(parent *JSON) error {
 	for next := r.decoder.PeekKind(); next != '}' && next != ']'; next = r.decoder.PeekKind() {
 		var key string
 		if parent.IsObject() {
-			token, err := r.decoder.ReadToken()
-			if err != nil {
+			var err error
+			if _, key, err = r.token(); err != nil {
 				return err
 			}
-			key = token.String()
 		}
 		child, err := r.value(parent)
 		if err != nil {

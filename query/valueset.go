@@ -1,6 +1,7 @@
 package query
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -46,11 +47,39 @@ func UnionOf(sets ...ValueSet) ValueSet {
 			union.Ranges = append(union.Ranges, r)
 		}
 	}
-	slices.SortFunc(values, Value.Compare)
-	if values = slices.DeleteFunc(slices.Compact(values), ValueSet{Ranges: union.Ranges}.Contains); len(values) > 0 {
+	if values = sortValues(values); len(union.Ranges) > 0 {
+		values = slices.DeleteFunc(values, ValueSet{Ranges: union.Ranges}.Contains)
+	}
+	if len(values) > 0 {
 		union.Values = values
 	}
 	return union
+}
+
+// sortValues sorts values of one type and drops repeats. Bare keys or texts sort several times
+// faster than structs through a function, which shows on long lists.
+func sortValues(values []Value) []Value {
+	if len(values) > 0 && values[0].Text != "" {
+		return sortBy(values, func(v Value) string { return v.Text }, func(text string) Value { return Value{Text: text} })
+	}
+	return sortBy(values, func(v Value) int64 { return v.Key }, func(key int64) Value { return Value{Key: key} })
+}
+
+// sortBy sorts a list in place by a key from which each entry can be made again, and drops repeats.
+func sortBy[T any, K cmp.Ordered](list []T, keyOf func(T) K, entryOf func(K) T) []T {
+	if len(list) < 2 {
+		return list
+	}
+	keys := make([]K, len(list))
+	for i, entry := range list {
+		keys[i] = keyOf(entry)
+	}
+	slices.Sort(keys)
+	keys = slices.Compact(keys)
+	for i, key := range keys {
+		list[i] = entryOf(key)
+	}
+	return list[:len(keys)]
 }
 
 func mergeOverlaps(ranges []Range) []Range {

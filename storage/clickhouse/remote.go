@@ -93,6 +93,7 @@ type remote struct {
 }
 
 func openRemote(options driver.Options) (*remote, error) {
+	options.DialContext = dialer(options)
 	conn, err := driver.Open(&options)
 	if err != nil {
 		return nil, err

@@ -14,7 +14,7 @@ import (
 // Limits on dictionaries, which the catalogue stores and every server holds in memory.
 const (
 	maxDictionaryTexts = 1<<16 - 1
-	maxDictionaryBytes = 8 << 20 // for all the fields of a table
+	maxDictionaryBytes = 4 << 20 // for all the fields of a table; TiDB takes no row above 6 MiB
 	bytesPerText       = 16      // beyond the text itself
 )
 
