@@ -24,6 +24,8 @@ var sections = []section{
 	{name: "headline", standard: standardStage.headline},
 	{name: "wide", standard: standardStage.wideWorkload},
 	{name: "ids", standard: standardStage.wholeAudiences},
+	{name: "exports", standard: standardStage.exports},
+	{name: "lookups", standard: standardStage.lookups},
 	{name: "insight", standard: standardStage.insight},
 	{name: "clients", standard: standardStage.clients},
 	{name: "cli", standard: standardStage.commands},

@@ -58,7 +58,7 @@ func (p *Parser) WithSegments(segments *Segments) *Parser {
 
 // Saving makes the parser read the rule of a segment, which must not lead back to it.
 func (p *Parser) Saving(name string) *Parser {
-	p.expanding = []string{name}
+	p.expanding, p.segments = []string{name}, NewSegments(p.segments.saved) // A cached expansion would hide the way back.
 	return p
 }
 

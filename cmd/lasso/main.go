@@ -73,7 +73,7 @@ A flag can also be set by a variable (--server by LASSO_SERVER) or in the --conf
 		}
 	}
 	add("server", demoCommand(), serveCommand(), keysCommand(), backupCommand(), restoreCommand())
-	add("client", importCommand(), countCommand(), distributionCommand(), idsCommand(), explainCommand(), refreshCommand())
+	add("client", importCommand(), countCommand(), distributionCommand(), idsCommand(), explainCommand(), segmentCommand(), exportCommand(), refreshCommand())
 	add("", generateCommand(), attachCommand())
 	// Import options keep their names from the API, so --row_ids is --row-ids.
 	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {

@@ -4,6 +4,7 @@
 package cells
 
 import (
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -39,8 +40,11 @@ func atRisk(text string) bool {
 	case '+', '-':
 		return !madeOf(text[1:], tokenCharacters) && !madeOf(text[1:], phoneCharacters) || last == ' '
 	}
-	return unicode.IsSpace(first) || unicode.IsSpace(last) || text == `\N`
+	return unicode.IsSpace(first) || unicode.IsSpace(last) || text == `\N` || len(text) > 3 && strings.IndexByte(".,eE", text[1]) >= 0 && rounded.MatchString(text)
 }
+
+// rounded matches text such as 1.2E+17, which an import takes for an id that has lost its digits.
+var rounded = regexp.MustCompile(`^[0-9]([.,][0-9]+[eE]\+?|[eE]\+)[0-9]{1,3}$`)
 
 // Neither set can spell a call, or a reference to another sheet or program.
 const (

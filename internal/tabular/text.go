@@ -142,7 +142,7 @@ func csvLists(c column, items *storage.Column) cellWriter {
 		start := len(line)
 		first, end := items.Span(row)
 		for i := first; i < end; i++ {
-			if i > first {
+			if i > first || c.tag.Type == query.String && misleads(items.Texts[items.Codes[i]][0], end-first) {
 				line = append(line, '|')
 			}
 			line = appendNumber(append(value(line, i), ':'), items.Weights[i])
@@ -152,6 +152,12 @@ func csvLists(c column, items *storage.Column) cellWriter {
 		}
 		return line
 	}
+}
+
+// misleads reports whether a list must open with an empty item: a bracket would look like JSON, and a
+// sign before other people's text like a formula.
+func misleads(opening byte, items int) bool {
+	return opening == '[' || items > 1 && (opening == '+' || opening == '-')
 }
 
 func needsQuotes(text string) bool {

@@ -1,0 +1,116 @@
+package client
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"time"
+)
+
+// ExportQuery asks for an audience's files.
+type ExportQuery struct {
+	Query
+	Format            string   `json:"format,omitempty"`
+	Tags              []string `json:"tags,omitempty"`
+	Splits            []Split  `json:"splits,omitzero"`
+	Salt              *string  `json:"salt,omitempty"`
+	Top               *Top     `json:"top,omitempty"`
+	Since             *string  `json:"since,omitempty"`
+	Destination       *string  `json:"destination,omitempty"`
+	IncludeSuppressed bool     `json:"include_suppressed,omitempty"`
+	PartRows          int64    `json:"part_rows,omitempty"`
+	Version           *int64   `json:"version,omitempty"`
+}
+
+// Split is a stable share of an audience. A holdout is not delivered.
+type Split struct {
+	Name    string  `json:"name"`
+	Percent float64 `json:"percent"`
+	Holdout bool    `json:"holdout,omitempty"`
+}
+
+// Top keeps the N with the highest weight of a tag's value or, with no value, the highest value of the tag.
+type Top struct {
+	Tag   string  `json:"tag"`
+	Value Literal `json:"value,omitempty"`
+	N     int64   `json:"n"`
+}
+
+// Export is a finished export. Its Body is its job's.
+type Export struct {
+	Body
+	ID           string       `json:"id"`
+	Rows         int64        `json:"rows"`
+	Version      int64        `json:"version"`
+	Suppressed   int64        `json:"suppressed"`
+	EscapedCells int64        `json:"escaped_cells"`
+	ExpiresAt    time.Time    `json:"expires_at"`
+	Files        []ExportFile `json:"files"`
+	Delivery     *struct {
+		Destination   string
+		Rows, Skipped int64
+	} `json:"delivery"`
+}
+
+// ExportFile is one part of an export.
+type ExportFile struct {
+	Name   string `json:"name"`
+	Group  string `json:"group"`
+	Rows   int64  `json:"rows"`
+	Bytes  int64  `json:"bytes"`
+	SHA256 string `json:"sha256"`
+	URL    string `json:"url"`
+}
+
+// Export starts an export and follows its job to the end, showing each state to watch if that is not
+// nil. When the context ends first, it cancels the job.
+func (d Dataset) Export(ctx context.Context, query ExportQuery, watch func(Job)) (export Export, _ error) {
+	var job Job
+	if err := d.call(ctx, http.MethodPost, "/exports", query, &job); err != nil {
+		return export, err
+	}
+	job, err := d.client.follow(ctx, job, watch)
+	if err != nil && ctx.Err() != nil {
+		job, err = d.client.stop(context.WithoutCancel(ctx), job)
+	}
+	switch {
+	case err != nil:
+		return export, fmt.Errorf("export %s may still be running: %w", job.ID, err)
+	case job.Error != nil:
+		return export, fmt.Errorf("export %s %s: %w", job.ID, job.State, job.Error)
+	}
+	export.Body = job.Body
+	err = json.Unmarshal(job.Result, &export)
+	return export, err
+}
+
+// ErrChecksum means that a download is not the file of its manifest.
+var ErrChecksum = errors.New("the download does not match its checksum; someone in it may just have been erased, so export again")
+
+// Download copies a file of an export, and checks it. After an error, what was written is not to be used.
+func (d Dataset) Download(ctx context.Context, export string, file ExportFile, w io.Writer) error {
+	body, err := d.client.open(ctx, http.MethodGet, d.path+"/exports/"+url.PathEscape(export)+"/files/"+url.PathEscape(file.Name), nil)
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	sum := sha256.New()
+	if _, err := io.CopyBuffer(io.MultiWriter(w, sum), body, make([]byte, 1<<18)); err != nil {
+		return err
+	}
+	if hex.EncodeToString(sum.Sum(nil)) != file.SHA256 {
+		return ErrChecksum
+	}
+	return nil
+}
+
+// DeleteExport removes an export before it expires.
+func (d Dataset) DeleteExport(ctx context.Context, export string) error {
+	return d.call(ctx, http.MethodDelete, "/exports/"+url.PathEscape(export), nil, nil)
+}

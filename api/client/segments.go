@@ -1,0 +1,95 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/url"
+)
+
+// SegmentEdit is what to save of a segment. What it leaves out stays as it was; a rule needs Where.
+type SegmentEdit struct {
+	Where       json.RawMessage `json:"where,omitempty"`
+	Description *string         `json:"description,omitempty"`
+	Suppression *bool           `json:"suppression,omitempty"`
+}
+
+// Segment is a saved rule or a fixed list.
+type Segment struct {
+	Body
+	Name        string          `json:"name"`
+	Kind        string          `json:"kind"` // rule or list
+	Where       json.RawMessage `json:"where"`
+	Description string          `json:"description"`
+	Suppression bool            `json:"suppression"`
+	Revision    int64           `json:"revision"`
+	Dependants  []string        `json:"dependants"`
+	Count       int64           `json:"count"` // only from Dataset.Segment
+	Error       string          `json:"error"` // why it cannot be used
+}
+
+// Segments is a dataset's segments, by name.
+type Segments struct {
+	Body
+	Segments []Segment `json:"segments"`
+}
+
+// Members accounts for the rows of an upload.
+type Members struct {
+	Body
+	Count      int64 `json:"count"`
+	Duplicates int64 `json:"duplicates"`
+	Unknown    int64 `json:"unknown"`
+	Invalid    int64 `json:"invalid"`
+}
+
+func segmentPath(name string) string { return "/segments/" + url.PathEscape(name) }
+
+// Segments lists the segments.
+func (d Dataset) Segments(ctx context.Context) (all Segments, err error) {
+	err = d.call(ctx, http.MethodGet, "/segments", nil, &all)
+	return all, err
+}
+
+// Segment describes and counts one segment.
+func (d Dataset) Segment(ctx context.Context, name string) (segment Segment, err error) {
+	err = d.call(ctx, http.MethodGet, segmentPath(name), nil, &segment)
+	return segment, err
+}
+
+// SaveSegment saves a rule, or the settings of a fixed list.
+func (d Dataset) SaveSegment(ctx context.Context, name string, edit SegmentEdit) (segment Segment, err error) {
+	err = d.call(ctx, http.MethodPut, segmentPath(name), edit, &segment)
+	return segment, err
+}
+
+// DeleteSegment removes a segment that nothing uses.
+func (d Dataset) DeleteSegment(ctx context.Context, name string) (answer Body, err error) {
+	err = d.call(ctx, http.MethodDelete, segmentPath(name), nil, &answer)
+	return answer, err
+}
+
+// SetMembers changes a fixed list by a CSV of ids. The mode is replace, add or remove.
+func (d Dataset) SetMembers(ctx context.Context, name, mode string, ids io.Reader) (members Members, _ error) {
+	request, err := d.client.newRequest(ctx, http.MethodPut, d.path+segmentPath(name)+"/members?mode="+url.QueryEscape(mode), ids)
+	if err != nil {
+		return members, err
+	}
+	request.Header.Set("Content-Type", "text/csv")
+	err = d.client.exchange(request, &members)
+	return members, err
+}
+
+// Profile is one person's tags, and the segments that hold them.
+type Profile struct {
+	Origin
+	Tags     map[string]json.RawMessage `json:"tags"`
+	Segments []string                   `json:"segments"`
+}
+
+// Profile looks one person up.
+func (d Dataset) Profile(ctx context.Context, id string) (profile Profile, err error) {
+	err = d.call(ctx, http.MethodGet, "/profiles/"+url.PathEscape(id), nil, &profile)
+	return profile, err
+}

@@ -1,0 +1,120 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"lasso/api/client"
+)
+
+func segmentCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "segment", Short: "Save, list and delete segments", Args: cobra.NoArgs}
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	cmd.AddCommand(listSegmentsCommand(), showSegmentCommand(), saveSegmentCommand(), uploadSegmentCommand(), deleteSegmentCommand())
+	return cmd
+}
+
+// onSegments makes a command whose arguments are a dataset and then those of the slots.
+func onSegments(use, short string, run func(*cobra.Command, client.Dataset) (client.Body, func(*screen), error), slots ...*string) *cobra.Command {
+	var r remote
+	cmd := &cobra.Command{Use: use, Short: short}
+	r.addFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, arguments []string) error {
+		if err := fill(arguments, append([]*string{&r.dataset}, slots...)...); err != nil {
+			return err
+		}
+		dataset, err := r.open()
+		if err != nil {
+			return err
+		}
+		if len(slots) > 0 && *slots[0] == "" {
+			return errors.New("name a segment, after the dataset")
+		}
+		answer, draw, err := run(cmd, dataset)
+		if err != nil {
+			return err
+		}
+		return r.print(cmd, answer, draw)
+	}
+	return cmd
+}
+
+func listSegmentsCommand() *cobra.Command {
+	return onSegments("list DATASET", "List the segments", func(cmd *cobra.Command, dataset client.Dataset) (client.Body, func(*screen), error) {
+		all, err := dataset.Segments(cmd.Context())
+		rows := [][]string{{"name", "kind", "suppression", "used by", "description"}}
+		for _, one := range all.Segments {
+			rows = append(rows, []string{one.Name, one.Kind, strconv.FormatBool(one.Suppression), strings.Join(one.Dependants, ", "), cmp.Or(one.Error, one.Description)})
+		}
+		return all.Body, func(s *screen) { s.table("lllll", rows) }, err
+	})
+}
+
+func showSegmentCommand() *cobra.Command {
+	var name string
+	return onSegments("show DATASET NAME", "Show and count a segment", func(cmd *cobra.Command, dataset client.Dataset) (client.Body, func(*screen), error) {
+		segment, err := dataset.Segment(cmd.Context(), name)
+		return segment.Body, func(s *screen) {
+			s.line("%s (%s, revision %d): %s", name, segment.Kind, segment.Revision, cmp.Or(segment.Error, s.number(segment.Count)+" profiles"))
+			if segment.Where != nil {
+				s.json(segment.Where)
+			}
+		}, err
+	}, &name)
+}
+
+func saveSegmentCommand() *cobra.Command {
+	var name, condition, description string
+	var suppression bool
+	cmd := onSegments("save DATASET NAME [CONDITION]", "Save a rule (JSON, @FILE or -), or the settings of a fixed list",
+		func(cmd *cobra.Command, dataset client.Dataset) (_ client.Body, _ func(*screen), err error) {
+			var edit client.SegmentEdit
+			if condition != "" {
+				if edit.Where, err = readCondition(cmd, condition, &edit); err != nil {
+					return client.Body{}, nil, err
+				}
+			}
+			edit.Description, edit.Suppression = given(cmd, "description", description, edit.Description), given(cmd, "suppression", suppression, edit.Suppression)
+			segment, err := dataset.SaveSegment(cmd.Context(), name, edit)
+			return segment.Body, func(s *screen) { s.line("Saved %s, revision %d.", name, segment.Revision) }, err
+		}, &name, &condition)
+	cmd.Flags().StringVar(&description, "description", "", "what the segment is for")
+	cmd.Flags().BoolVar(&suppression, "suppression", false, "leave its members out of ids and exports; --suppression=false ends that")
+	return cmd
+}
+
+func uploadSegmentCommand() *cobra.Command {
+	var name, path, mode string
+	cmd := onSegments("upload DATASET NAME FILE", "Change a fixed list by a CSV of ids (- is standard input)",
+		func(cmd *cobra.Command, dataset client.Dataset) (client.Body, func(*screen), error) {
+			ids := cmd.InOrStdin()
+			if path != standardStream {
+				file, err := os.Open(path)
+				if err != nil {
+					return client.Body{}, nil, err
+				}
+				defer file.Close()
+				ids = file
+			}
+			list, err := dataset.SetMembers(cmd.Context(), name, mode, ids)
+			return list.Body, func(s *screen) {
+				s.line("%s has %s members. Rows left out: %s duplicate, %s unknown, %s invalid.",
+					name, s.number(list.Count), s.number(list.Duplicates), s.number(list.Unknown), s.number(list.Invalid))
+			}, err
+		}, &name, &path)
+	cmd.Flags().StringVar(&mode, "mode", "", "replace, add or remove")
+	return cmd
+}
+
+func deleteSegmentCommand() *cobra.Command {
+	var name string
+	return onSegments("delete DATASET NAME", "Delete a segment that nothing uses", func(cmd *cobra.Command, dataset client.Dataset) (client.Body, func(*screen), error) {
+		answer, err := dataset.DeleteSegment(cmd.Context(), name)
+		return answer, func(s *screen) { s.line("Deleted %s.", name) }, err
+	}, &name)
+}
