@@ -82,7 +82,7 @@ func (s server) startImport(c *gin.Context) (any, error) {
 func (s server) writing(kind journal.Kind) handler {
 	return func(c *gin.Context) (any, error) {
 		return asking(func(ctx context.Context, dataset string, body []byte) (answer live.Answer, err error) {
-			err = s.WritePool.Do(ctx, func() error {
+			err = s.WritePool.DoParsing(ctx, len(body), func() error {
 				answer, err = s.Live.Write(ctx, dataset, kind, body, c.GetHeader("Idempotency-Key"))
 				return err
 			})

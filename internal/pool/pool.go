@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/panjf2000/ants/v2"
+	"golang.org/x/sync/semaphore"
 
 	"lasso/internal/telemetry"
 )
@@ -24,6 +25,7 @@ type Pool struct {
 	seats    chan struct{}
 	admitted atomic.Int64
 	capacity int64
+	text     *semaphore.Weighted
 }
 
 // New returns a pool of workers with a queue of the given length.
@@ -32,7 +34,7 @@ func New(workers, queue int) (*Pool, error) {
 		return nil, fmt.Errorf("a pool needs at least 1 worker and a queue of 0 or more, not %d and %d", workers, queue)
 	}
 	inner, err := ants.NewPool(workers)
-	return &Pool{workers: inner, seats: make(chan struct{}, workers), capacity: int64(workers + queue)}, err
+	return &Pool{workers: inner, seats: make(chan struct{}, workers), capacity: int64(workers + queue), text: semaphore.NewWeighted(textBytes)}, err
 }
 
 // Do runs a task and waits for it. The context ends the wait in the queue; once started, the task
@@ -43,6 +45,24 @@ func (p *Pool) Do(ctx context.Context, task func() error) error {
 		return err
 	}
 	defer ticket.Release()
+	return ticket.Do(ctx, task)
+}
+
+// textBytes bounds the JSON that a pool parses at once, as a tree can take forty times its text.
+const textBytes = 6 << 20
+
+// DoParsing is Do for a task that parses so many bytes of JSON. Fewer run at once if they are large.
+func (p *Pool) DoParsing(ctx context.Context, size int, task func() error) error {
+	ticket, err := p.Admit()
+	if err != nil {
+		return err
+	}
+	defer ticket.Release()
+	weight := int64(min(size, textBytes/2)) // A request holds no more values than that many bytes can.
+	if err := telemetry.Timed(ctx, telemetry.Queue, func() error { return p.text.Acquire(ctx, weight) }); err != nil {
+		return err
+	}
+	defer p.text.Release(weight)
 	return ticket.Do(ctx, task)
 }
 
