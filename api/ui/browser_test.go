@@ -26,7 +26,7 @@ type browser struct {
 	url string
 }
 
-const patience = 45 * time.Second
+const patience = 30 * time.Second
 
 func findChromium(t *testing.T) string {
 	for _, name := range []string{"chromium", "chromium-browser", "google-chrome"} {

@@ -77,17 +77,23 @@ export function splits() {
  * @returns {Option[]}
  */
 export function best(dataset) {
-  const weighted = Object.keys(dataset.tags).filter((tag) => dataset.tags[tag].multi);
-  if (weighted.length === 0) return [];
-  const tag = select(weighted, weighted[0], ignore);
-  const value = input('', ignore, { placeholder: t('Any value') });
+  const { tags } = dataset;
+  const ranking = Object.keys(tags).filter(
+    (name) => tags[name].multi || ['integer', 'number', 'date', 'timestamp'].includes(tags[name].type),
+  );
+  if (ranking.length === 0) return [];
   const n = input('1000', ignore, { type: 'number', min: 1, required: true });
-  const body = div('fields', field(t('How many'), n), field(t('Tag'), tag), field(t('Value'), value));
-  return [
-    optional('top', t('Only the best by weight'), body, () => ({
-      top: { tag: tag.value, value: value.value || undefined, n: Number(n.value) },
-    })),
-  ];
+  const value = input('', ignore, { required: true });
+  const valueField = field(t('By the weight of'), value);
+  const rankBy = (/** @type {string} */ name) => {
+    value.disabled = !tags[name].multi;
+    valueField.hidden = value.disabled;
+  };
+  const tag = select(ranking, ranking[0], rankBy, { name: 'ranking' });
+  rankBy(ranking[0]);
+  const body = div('fields', field(t('How many'), n), field(t('Tag'), tag), valueField);
+  const request = () => ({ top: { tag: tag.value, value: value.disabled ? undefined : value.value, n: Number(n.value) } });
+  return [optional('top', t('Only the highest ranking'), body, request)];
 }
 
 /**

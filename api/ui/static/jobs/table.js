@@ -29,7 +29,7 @@ export function jobTable(jobs, changed) {
   const rows = jobs.map((job) => [
     div('titled', isDryRun(job) ? t('Preview') : word(job.kind), span('hint', `${job.dataset} · ${job.id.slice(-8)}`)),
     stateBadge(job.state),
-    isActive(job) ? div('inline', progress(job.progress), may('write') && cancel(job)) : outcome(job),
+    isActive(job) ? div('inline', progress(job.progress), (may('read') || may('write')) && cancel(job)) : outcome(job),
     when(job.created_at),
   ]);
   return table([t('Job'), t('State'), t('Outcome'), t('Started')], rows);

@@ -70,8 +70,7 @@ export function livePanel(outer, load, show, changing) {
     shown = state;
     return changing?.(data);
   };
-  const reload = async () => {
-    const signal = next();
+  const watch = async (/** @type {AbortSignal} */ signal) => {
     while (!signal.aborted) {
       let soon;
       try {
@@ -82,6 +81,9 @@ export function livePanel(outer, load, show, changing) {
       }
       await pause(soon ? 400 : 3000, signal).catch(() => {});
     }
+  };
+  const reload = () => {
+    watch(next()); // It runs until the page is left, so nobody may wait for it.
   };
   reload();
   return { element, reload };
