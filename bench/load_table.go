@@ -28,7 +28,7 @@ var (
 )
 
 // loadVariants is how many different requests of each size the clients take turns with.
-const loadVariants = 8
+const loadVariants = 4
 
 // loadTable sets crowds of clients against requests of growing size.
 func (s standardStage) loadTable(ctx context.Context) error {
@@ -55,7 +55,7 @@ func (s standardStage) loadTable(ctx context.Context) error {
 	}
 	s.page.heading(3, "Under load")
 	s.page.text(`Each client keeps one connection and asks again as soon as it has its count; after a 429 it waits as Retry-After says. A
-request is %q, without a list of ids that brings it to its size. Each count must equal Roaring's. The server has its
+request is %q, without a list of ids that brings it to its size. Each count must equal that of engine=sql. The server has its
 default limits, and shares the cores with the clients.`, workload.Campaign.Name)
 	s.page.table([]string{"Request", "Clients", "Answers a second", "Time", "Refused with 429", "Errors", "Server memory"}, rows...)
 	return nil
@@ -67,10 +67,6 @@ type sizedRequest struct {
 }
 
 func (s standardStage) sizedRequests(ctx context.Context, size int) (requests []sizedRequest, err error) {
-	roaring, err := s.roaring()
-	if err != nil {
-		return nil, err
-	}
 	for i, question := range workload.Campaign.Questions(s.seed+uint64(size), min(loadVariants, s.requests)) {
 		random, ids := synth.At(s.seed, i), query.IDs{}
 		for used := len(s.where(question)); used < size; used += len(ids[len(ids)-1].String()) + len(`"",`) {
@@ -79,7 +75,7 @@ func (s standardStage) sizedRequests(ctx context.Context, size int) (requests []
 		}
 		question.Where = query.And{question.Where, query.Not{Child: query.SortIDs(ids)}}
 		request := sizedRequest{body: mustJSON(map[string]any{"engine": "index", "where": json.RawMessage(s.where(question))})}
-		if _, request.count, err = roaring.Contender().Ask(ctx, question, 0); err != nil {
+		if _, request.count, err = s.sql().Ask(ctx, question, 0); err != nil {
 			return nil, err
 		}
 		requests = append(requests, request)
@@ -132,7 +128,7 @@ func (p *pressure) ask(ctx context.Context, web *http.Client, asked sizedRequest
 	case status != http.StatusOK:
 		p.failed++
 	case fmt.Sprintln(count) != asked.count:
-		p.wrong = fmt.Errorf("the answers differ: Lasso gave %d and Roaring gave %q to %.200s", count, asked.count, asked.body)
+		p.wrong = fmt.Errorf("the answers differ: the index gave %d and SQL gave %q to %.200s", count, asked.count, asked.body)
 	default:
 		p.answered = append(p.answered, took)
 	}
