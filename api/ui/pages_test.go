@@ -66,7 +66,7 @@ func TestBuildSaveInspectAndExport(t *testing.T) {
 	b.addCondition("city")
 	b.seesPart(".leaf .remarks", "Not counted")
 	b.sees(".sending :disabled", "See the portrait|Save|Export")
-	b.press("Shnaghai" + kb.Enter)
+	b.press("Shnagh" + kb.Enter)
 	b.sees(".chip", "Shanghai")
 	b.press("<img" + kb.Enter)
 	b.sees(".chip", "Shanghai|"+markup)
