@@ -131,7 +131,8 @@ func segmentName(i int) string { return fmt.Sprintf("segment-%03d", i) }
 
 // lookups saves segments, times lookups of single profiles, and deletes the segments again.
 func (s standardStage) lookups(ctx context.Context) (err error) {
-	rules := slices.Concat(workload.Campaign.Questions(s.seed, savedSegments/2), workload.TwoPercent.Questions(s.seed, savedSegments/2))
+	rules := workload.TwoPercent.Questions(s.seed, savedSegments/4)
+	rules = append(rules, workload.Campaign.Questions(s.seed, savedSegments-len(rules))...)
 	for i, rule := range rules {
 		if _, err := s.server.SaveSegment(ctx, segmentName(i), client.SegmentEdit{Where: s.where(rule)}); err != nil {
 			return err

@@ -68,6 +68,9 @@ func (p *Parser) Segment(name string) (Node, error) {
 	return e.node, e.err
 }
 
+// Steady reports whether a segment that exists means the same at any time.
+func (p *Parser) Steady(name string) bool { return !p.expand(name).relative }
+
 func (p *Parser) segment(at *JSON) (Node, error) {
 	name, err := at.Text()
 	if err != nil {

@@ -84,8 +84,8 @@ func (d Dataset) SetMembers(ctx context.Context, name, mode string, ids io.Reade
 // Profile is one person's tags, and the segments that hold them.
 type Profile struct {
 	Origin
-	Tags     map[string]json.RawMessage `json:"tags"`
-	Segments []string                   `json:"segments"`
+	Tags     json.RawMessage `json:"tags"`
+	Segments []string        `json:"segments"`
 }
 
 // Profile looks one person up.

@@ -117,14 +117,12 @@ func (p *production) write(ctx context.Context, progress func(float64)) error {
 	done := 0
 	p.advance = func(rows int) { done += rows; progress(min(0.99, float64(done)/float64(size+1))) }
 	renderers, ctx := errgroup.WithContext(ctx)
-	renderers.SetLimit(runtime.GOMAXPROCS(0) + 2) // The spare ones wait for the disk.
+	renderers.SetLimit(runtime.GOMAXPROCS(0) + 3) // The spare ones wait for the disk.
 	p.finish = func(spool *spoolWriter, part *Part) {
-		renderers.Go(func() (err error) {
-			if part.Name != "" {
-				err = p.render(ctx, part)
-			}
-			return errors.Join(err, spool.close())
-		})
+		if part.Name != "" {
+			renderers.Go(func() error { return p.render(ctx, part) })
+		}
+		renderers.Go(spool.close)
 	}
 	err = p.writeGroups(ctx, ids)
 	if failure := renderers.Wait(); failure != nil {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"lasso/internal/catalog"
@@ -62,6 +63,8 @@ type Set struct {
 	names       []string
 	suppression []string
 	parsed      *query.Segments
+	// plain holds, for each name, its condition if that reads only tags and not the clock.
+	plain func() []query.Node
 }
 
 func newSet(definition *catalog.Definition, saved map[string]*segment) *Set {
@@ -73,8 +76,18 @@ func newSet(definition *catalog.Definition, saved map[string]*segment) *Set {
 			s.suppression = append(s.suppression, name)
 		}
 	}
-	s.parsed = query.NewSegments(parts)
+	s.parsed, s.plain = query.NewSegments(parts), sync.OnceValue(s.findPlain)
 	return s
+}
+
+func (s *Set) findPlain() []query.Node {
+	parser, nodes := s.Parser(time.Now()), make([]query.Node, len(s.names))
+	for i, name := range s.names {
+		if node, err := parser.Segment(name); err == nil && parser.Steady(name) && !query.ReadsOtherTables(node) {
+			nodes[i] = node
+		}
+	}
+	return nodes
 }
 
 // with returns the set as it would be with one segment replaced.
@@ -150,11 +163,15 @@ func (s *Set) Holding(ctx context.Context, engine storage.Engine, profile query.
 	var asked []string
 	var questions []query.Node
 	holding = []string{}
-	for _, name := range s.names {
-		switch node, err := parser.Segment(name); {
+	for i, plain := range s.plain() {
+		name, node, err := s.names[i], plain, error(nil)
+		if plain == nil {
+			node, err = parser.Segment(name)
+		}
+		switch {
 		case err != nil:
 			broken = append(broken, name)
-		case query.ReadsOtherTables(node):
+		case plain == nil && query.ReadsOtherTables(node):
 			asked, questions = append(asked, name), append(questions, optimizer.Optimize(evaluator.Schema, query.And{query.IDs{profile.ID}, node}).Root)
 		case evaluator.Matches(node, profile):
 			holding = append(holding, name)
