@@ -15,9 +15,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"lasso/api/apitest"
+	"lasso/api/exporttest"
 	"lasso/internal/delivery"
 	"lasso/internal/export"
-	"lasso/internal/export/exporttest"
 	"lasso/storage/clickhouse/clickhousetest"
 	"lasso/storage/state/statetest"
 )

@@ -10,7 +10,7 @@ import (
 
 	"lasso/api"
 	"lasso/api/apitest"
-	"lasso/internal/export/exporttest"
+	"lasso/api/exporttest"
 )
 
 func BenchmarkExport(b *testing.B) {

@@ -18,7 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"lasso/api/apitest"
-	"lasso/internal/export/exporttest"
+	"lasso/api/exporttest"
 	"lasso/query"
 	"lasso/storage/storagetest"
 )

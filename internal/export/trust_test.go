@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"lasso/api/apitest"
+	"lasso/api/exporttest"
 	"lasso/internal/delivery"
-	"lasso/internal/export/exporttest"
 	"lasso/storage/clickhouse/clickhousetest"
 	"lasso/storage/state/statetest"
 )
