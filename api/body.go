@@ -73,7 +73,7 @@ func (b *requestBody) Read(into []byte) (int, error) {
 	b.received += int64(n)
 	b.credit = min(b.patience, b.credit-time.Since(start)+time.Duration(n)*time.Second/slowestRate)
 	switch {
-	case err == nil || err == io.EOF: //nolint:errorlint // A reader gives io.EOF itself.
+	case err == nil || err == io.EOF:
 		b.ended = err
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		b.ended = errSlowClient

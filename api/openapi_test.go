@@ -101,7 +101,7 @@ func TestOpenAPIFitsRealRequestsAndAnswers(t *testing.T) {
 	conditions := storagetest.NewConditions(1, storagetest.LoadCases(t, "joins").Dataset(t))
 	for range 300 {
 		text, _ := conditions.Next(t)
-		require.NoError(t, check(json.RawMessage(text), "components", "schemas", "Condition"), "%s", text)
+		require.NoError(t, check(text, "components", "schemas", "Condition"), "%s", text)
 	}
 	assert.Error(t, check([]byte(`{"range": {"age": {"over": 1}}}`), "components", "schemas", "Condition"))
 }

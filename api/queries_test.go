@@ -159,7 +159,7 @@ func TestValues(t *testing.T) {
 	s.LoadCases("d", "conditions")
 	assert.Equal(t, "[map[count:2 value:golf]]", fmt.Sprint(s.Get("d/values?tag=interest&q=OL").OK()["values"]))
 	assert.Equal(t, "[map[count:4 value:tea]]", fmt.Sprint(s.Get("d/values?tag=interest&limit=1").OK()["values"]))
-	s.Get("d/values?tag=intrest").Refused(400, "unknown_tag")
+	s.Get("d/values?tag=interests").Refused(400, "unknown_tag")
 	s.Get("d/values").Refused(400, "invalid_option")
 }
 

@@ -39,7 +39,8 @@ func check(ctx context.Context, store *state.Store, snapshot *catalog.Snapshot, 
 	if err := checkMode(snapshot, options); err != nil {
 		return err
 	}
-	horizon, live := snapshot.Horizon, false
+	var live bool
+	horizon := snapshot.Horizon
 	switch slot := slotOf(options); {
 	case slot.Kind == storage.Profiles:
 		_, err := store.FirstEntryAfter(ctx, snapshot.Name, 0, string(journal.Updates))
