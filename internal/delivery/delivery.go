@@ -11,6 +11,7 @@ import (
 	"lasso/internal/export"
 	"lasso/internal/fault"
 	"lasso/internal/idpack"
+	"lasso/internal/segments"
 	"lasso/query"
 	"lasso/storage"
 	"lasso/storage/state"
@@ -37,6 +38,8 @@ type progress struct {
 	Place int64 `json:"place"`
 	// BatchSize stays as it was at the start, or a batch that is sent again could change.
 	BatchSize int `json:"batch_size,omitempty"`
+	// Withheld are the places in its run, ascending, that the batch in hand may have been sent without.
+	Withheld []int `json:"withheld,omitempty"`
 }
 
 // Deliveries lists an export's deliveries.
@@ -154,7 +157,8 @@ func (d *delivery) save(ctx context.Context, next progress, suppressed query.IDs
 const siftLimit = 5 * time.Minute
 
 // sift takes out whoever is erased or suppressed at this moment. Those who have left stay in even
-// if they are suppressed: the receiver must learn that it is to drop them.
+// if they are suppressed: the receiver must learn that it is to drop them. One who has no profile
+// any more counts as suppressed, since an opt-out would have gone with it.
 func (d *delivery) sift(ctx context.Context, group string, run *export.Run) (kept *export.Run, suppressed query.IDs, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, siftLimit)
 	defer cancel()
@@ -166,22 +170,29 @@ func (d *delivery) sift(ctx context.Context, group string, run *export.Run) (kep
 	if _, err := export.Read(ctx, d.store.Queries, d.row.Dataset, d.row.Export); err != nil { // The dataset may be another of the same name.
 		return nil, nil, err
 	}
-	if leaving := d.export.Since != "" && group == export.Left; view.Suppresses() && !d.export.IncludeSuppressed && !leaving && run.Len() > 0 {
-		where, err := view.Suppressed(time.Now())
-		if err == nil {
-			err = view.OnAny(func(engine storage.Engine) error {
-				ids, err := engine.IDs(ctx, query.And{query.IDs(run.IDs.List()), where}, nil, run.Len())
-				suppressed = ids.List()
-				return err
-			})
-		}
-		if err != nil {
-			return nil, nil, err
-		}
-	}
 	erased, err := d.catalog.Erased(ctx, d.store.Queries, d.row.Dataset, view.Version)
 	if err != nil {
 		return nil, nil, err
 	}
+	if leaving := d.export.Since != "" && group == export.Left; view.Suppresses() && !d.export.IncludeSuppressed && !leaving && run.Len() > 0 {
+		if suppressed, err = unreachable(ctx, view, run.IDs.List()); err != nil {
+			return nil, nil, err
+		}
+		suppressed = slices.DeleteFunc(suppressed, erased.Has) // They are stored, and the erased must not be.
+	}
 	return run.Keep(func(_ int, id query.ID) bool { return !suppressed.Has(id) && !erased.Has(id) }), suppressed, nil
+}
+
+// unreachable returns those of the ids that are suppressed or have no profile.
+func unreachable(ctx context.Context, view segments.View, ids query.IDs) (query.IDs, error) {
+	suppressed, err := view.Suppressed(time.Now())
+	if err != nil {
+		return nil, err
+	}
+	var reachable storage.IDs
+	err = view.OnAny(func(engine storage.Engine) (err error) {
+		reachable, err = engine.IDs(ctx, query.And{ids, query.Not{Child: suppressed}}, nil, len(ids))
+		return err
+	})
+	return ids.Without(reachable.List()), err
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	"lasso/internal/export"
@@ -80,9 +81,7 @@ func (d *delivery) sendPart(ctx context.Context) error {
 		for d.Place < start+int64(run.Places()) {
 			first := int(d.Place - start)
 			end := min(first+d.BatchSize, run.Places())
-			batch := run.Keep(func(place int, _ query.ID) bool { return first <= place && place < end })
-			batch.Holes = nil
-			if err := d.persist(ctx, func() error { return d.sendBatch(ctx, batch, int64(end-first)) }); err != nil {
+			if err := d.persist(ctx, func() error { return d.sendBatch(ctx, run, first, end) }); err != nil {
 				return err
 			}
 		}
@@ -91,13 +90,29 @@ func (d *delivery) sendPart(ctx context.Context) error {
 	})
 }
 
-// sendBatch sifts afresh at each attempt, as a retry may come an hour later.
-func (d *delivery) sendBatch(ctx context.Context, batch *export.Run, places int64) error {
-	group, next := d.export.Parts[d.Part].Group, d.progress
-	kept, suppressed, err := d.sift(ctx, group, batch)
+// siftBatch sifts afresh at each attempt, as a retry may come an hour later. Whoever one attempt
+// leaves out stays out of the next, which the receiver drops if it has taken the first.
+func (d *delivery) siftBatch(ctx context.Context, group string, run *export.Run, first, end int) (*export.Run, error) {
+	kept, suppressed, err := d.sift(ctx, group, run.Keep(func(place int, _ query.ID) bool {
+		_, withheld := slices.BinarySearch(d.Withheld, place)
+		return first <= place && place < end && !withheld
+	}))
+	if err != nil || len(suppressed) == 0 {
+		return kept, err
+	}
+	next := d.progress
+	next.Withheld = slices.DeleteFunc(slices.Clone(kept.Holes), func(place int) bool { return place < first || place >= end })
+	return kept, d.save(ctx, next, suppressed, nil)
+}
+
+// sendBatch sends the rows of a run from one place up to another.
+func (d *delivery) sendBatch(ctx context.Context, run *export.Run, first, end int) error {
+	group := d.export.Parts[d.Part].Group
+	kept, err := d.siftBatch(ctx, group, run, first, end)
 	if err != nil {
 		return err
 	}
+	next := d.progress
 	if kept.Len() > 0 {
 		rows, err := d.rows(&kept.Batch)
 		if err == nil {
@@ -108,9 +123,10 @@ func (d *delivery) sendBatch(ctx context.Context, batch *export.Run, places int6
 		}
 		next.Batches++
 	}
-	sent := int64(kept.Len())
-	next.Place, next.Rows, next.Skipped, next.LastError = d.Place+places, d.Rows+sent, d.Skipped+places-sent, ""
-	return d.save(ctx, next, suppressed, nil)
+	sent, places := int64(kept.Len()), int64(end-first)
+	next.Place, next.Rows, next.Skipped = d.Place+places, d.Rows+sent, d.Skipped+places-sent
+	next.Withheld, next.LastError = nil, ""
+	return d.save(ctx, next, nil, nil)
 }
 
 // rows gives the rows as a JSON Lines file has them, in a list.
