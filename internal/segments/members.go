@@ -46,7 +46,7 @@ type Uploaded struct {
 	// Count is the size of the list afterwards.
 	Count      int64 `json:"count"`
 	Duplicates int   `json:"duplicates"`
-	// Unknown counts the ids that have no profile, which are left out.
+	// Unknown counts the ids that have no profile. Only a list that suppression depends on keeps them.
 	Unknown  int       `json:"unknown"`
 	Invalid  int       `json:"invalid"`
 	Examples []Example `json:"examples"`
@@ -188,11 +188,22 @@ func (e editor) changeMembers(ctx context.Context, name string, old *segment, mo
 		return err
 	}
 	report.Unknown = len(given) - len(known)
+	kept, guarding := known, e.guarding()[name]
+	if mode == Replace && len(next.members) > 0 && len(known) == 0 && (report.Invalid > 0 || guarding && report.Unknown > 0) {
+		return fault.New(fault.Invalid, "invalid_file", "no row is the id of a profile (%d invalid, %d unknown), so the list was not replaced; to empty it, send an empty file", report.Invalid, report.Unknown)
+	}
+	if guarding { // An opt-out may arrive before its profile does.
+		erased, err := e.draft.Erased(ctx)
+		if err != nil {
+			return err
+		}
+		kept = slices.DeleteFunc(slices.Clone(given), erased.Has)
+	}
 	switch mode {
 	case Replace:
-		next.members = known
+		next.members = kept
 	case Add:
-		next.members = next.members.Union(known)
+		next.members = next.members.Union(kept)
 	case Remove:
 		next.members = next.members.Without(given)
 	}

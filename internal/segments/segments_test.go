@@ -219,6 +219,28 @@ func TestSuppression(t *testing.T) {
 	assert.Equal(t, []string{"2", "3", big, biggest}, s.IDs("d", apitest.Everyone))
 }
 
+func TestAnOptOutMayArriveBeforeItsProfile(t *testing.T) {
+	s := apitest.Start(t)
+	s.Import("d", "", "id,city\n1,SH\n2,SH\n").OK()
+	s.Put("d/segments/list/members?mode=replace", "id\n").OK()
+	s.Put("d/segments/outer", `{"where": `+use("list")+`, "suppression": true}`).OK()
+	assert.Subset(t, s.Put("d/segments/list/members?mode=replace", "1\n3\n").OK(), object{"count": 1.0, "unknown": 1.0})
+	assert.Subset(t, s.Put("d/segments/list/members?mode=add", "4\n").OK(), object{"count": 1.0, "unknown": 1.0})
+	s.Import("d", "mode=merge", "id,city\n3,SH\n4,SH\n5,SH\n").OK()
+	assert.Equal(t, []string{"2", "5"}, s.IDs("d", apitest.Everyone))
+}
+
+func TestTheWrongFileDoesNotEmptyAList(t *testing.T) {
+	s := start(t)
+	const path = "d/segments/list/members?mode=replace"
+	s.Put(path, "1\n2\n").OK()
+	s.Put(path, "id;name\n1;x\n").Refused(400, "invalid_file")
+	s.Put("d/segments/list", `{"suppression": true}`).OK()
+	s.Put(path, "998\n999\n").Refused(400, "invalid_file")
+	assert.EqualValues(t, 2, s.Get("d/segments/list").OK()["count"])
+	assert.EqualValues(t, 0, s.Put(path, "id\n").OK()["count"])
+}
+
 func TestAnOptOutOutlastsALaterImport(t *testing.T) {
 	s := apitest.Start(t)
 	const file = "id,opt_out,city\n1,false,SH\n2,false,SH\n"

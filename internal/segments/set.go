@@ -131,15 +131,22 @@ func (s *Set) suppressed(now time.Time) (query.Node, error) {
 	return all, nil
 }
 
-// guarded lists the tags that suppression segments use at any depth.
-func (s *Set) guarded() []string {
-	var tags []string
+// guarding holds the suppression segments, and the segments that they use at any depth.
+func (s *Set) guarding() map[string]bool {
 	seen := map[string]bool{}
 	for queue := slices.Clone(s.suppression); len(queue) > 0; queue = queue[1:] {
 		if name := queue[0]; !seen[name] {
-			reads := s.saved[name].Reads
-			seen[name], tags, queue = true, append(tags, reads.Tags...), append(queue, reads.Segments...)
+			seen[name], queue = true, append(queue, s.saved[name].Reads.Segments...)
 		}
+	}
+	return seen
+}
+
+// guarded lists the tags that suppression segments use at any depth.
+func (s *Set) guarded() []string {
+	var tags []string
+	for name := range s.guarding() {
+		tags = append(tags, s.saved[name].Reads.Tags...)
 	}
 	slices.Sort(tags)
 	return slices.Compact(tags)
