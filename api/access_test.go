@@ -46,7 +46,7 @@ var personal = regexp.MustCompile(`secret\d|777000\d{4}`)
 
 // policy is written apart from the route table, so that a new route fails here until someone decides who may call it.
 var policy = map[string]string{
-	"nobody": `GET /, HEAD /, GET /ui/*file, HEAD /ui/*file, GET /healthz, GET /readyz, DELETE /v1/session`,
+	"nobody": `GET /, HEAD /, GET /ui/*file, HEAD /ui/*file, GET /healthz, HEAD /healthz, GET /readyz, HEAD /readyz, DELETE /v1/session`,
 	"any": `GET /metrics, GET /openapi.json, GET /v1/status, GET /v1/session, POST /v1/session, GET /v1/datasets, GET {d},
 		GET /v1/jobs, GET /v1/jobs/:job, DELETE /v1/jobs/:job`,
 	"count": `POST {d}/count, POST {d}/distribution, POST {d}/explain, GET {d}/values, POST {d}/overlap, POST {d}/portrait, POST {d}/insights,
@@ -129,6 +129,7 @@ func TestACountKeyLearnsOfNobody(t *testing.T) {
 			ask("distribution", `"where": {"match_all": {}}, "tag": "city", "baseline": `+probe).Refused(403, "identifying_tag")
 		}
 		assert.Equal(t, "/where/or/0", ask("count", `"where": {"or": [{"ids": {"values": ["7"]}}]}`).Refused(403, "missing_scope").Pointer)
+		assert.Equal(t, "/where/not", ask("count", `"where": {"not": {"bucket": {"salt": "a", "gte": 7, "lt": 8}}}`).Refused(403, "missing_scope").Pointer)
 		for _, route := range []string{"portrait", "insights"} {
 			for _, tags := range []string{``, `, "tags": ["email", "phone", "city"]`} {
 				reply := ask(route, `"where": {"term": {"city": "SH"}}`+tags)
@@ -141,6 +142,8 @@ func TestACountKeyLearnsOfNobody(t *testing.T) {
 
 	s.Put("people/segments/picked", where(`{"or": [{"ids": {"values": ["secret1"]}}, {"terms": {"email": ["secret2@example.com", "secret9@nowhere"]}}]}`)).OK()
 	s.Put("people/segments/listed/members?mode=replace", "id\nsecret3\n").OK()
+	s.Put("people/segments/sample", where(`{"bucket": {"salt": "a", "lt": 5000}}`)).OK()
+	assert.NotZero(t, counter.Post("people/count", where(`{"segment": "sample"}`)).OK()["count"])
 	s.Post("people/exports?wait=true", `{"where": {"segment": "picked"}, "tags": ["email"]}`).OK()
 	const saved = `"where": {"or": [{"segment": "picked"}, {"segment": "listed"}]}`
 	assert.EqualValues(t, 3, counter.Post("people/count", `{`+saved+`}`).OK()["count"])

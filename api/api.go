@@ -58,7 +58,7 @@ func New(instance *service.Service, options Options) http.Handler {
 	router := gin.New()
 	router.HandleMethodNotAllowed, router.RedirectTrailingSlash = true, false
 	for _, r := range s.routes() {
-		router.Handle(r.method, r.path, s.serve(r))
+		router.Handle(r.method, r.path, s.serve(r.refusingExtras()))
 	}
 	pages := ui.Handler()
 	page := s.serve(route{needs: scopeNone, doc: doc{name: "page"}, handle: func(c *gin.Context) (any, error) {

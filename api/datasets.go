@@ -30,22 +30,34 @@ func (s server) getDataset(c *gin.Context) (any, error) {
 }
 
 func (s server) putDataset(c *gin.Context) (any, error) {
+	return changing(s, c, func(ctx context.Context, body []byte) (any, error) {
+		document, err := query.DecodeJSON(body)
+		if err != nil {
+			return nil, err
+		}
+		schema, err := query.ParseSchema(document)
+		if err != nil {
+			return nil, err
+		}
+		if err := s.Catalog.Declare(ctx, c.Param("dataset"), schema); err != nil {
+			return nil, err
+		}
+		return s.getDataset(c)
+	})
+}
+
+// changing makes a change that a JSON body describes. The pool bounds how many are parsed and held at once.
+func changing[T any](s server, c *gin.Context, change func(ctx context.Context, body []byte) (T, error)) (answer T, err error) {
 	body, err := readBody(c)
 	if err != nil {
-		return nil, err
+		return answer, err
 	}
-	document, err := query.DecodeJSON(body)
-	if err != nil {
-		return nil, err
-	}
-	schema, err := query.ParseSchema(document)
-	if err != nil {
-		return nil, err
-	}
-	if err := s.Catalog.Declare(c.Request.Context(), c.Param("dataset"), schema); err != nil {
-		return nil, err
-	}
-	return s.getDataset(c)
+	ctx := c.Request.Context()
+	err = s.WritePool.DoParsing(ctx, len(body), func() (err error) {
+		answer, err = change(ctx, body)
+		return err
+	})
+	return answer, err
 }
 
 type deleted struct {
@@ -78,16 +90,12 @@ func (s server) startImport(c *gin.Context) (any, error) {
 	return s.started(c, job, wait)
 }
 
-// writing serves a batch of live changes. The pool bounds how many are parsed and held at once.
+// writing serves a batch of live changes.
 func (s server) writing(kind journal.Kind) handler {
 	return func(c *gin.Context) (any, error) {
-		return asking(func(ctx context.Context, dataset string, body []byte) (answer live.Answer, err error) {
-			err = s.WritePool.DoParsing(ctx, len(body), func() error {
-				answer, err = s.Live.Write(ctx, dataset, kind, body, c.GetHeader("Idempotency-Key"))
-				return err
-			})
-			return answer, err
-		})(c)
+		return changing(s, c, func(ctx context.Context, body []byte) (live.Answer, error) {
+			return s.Live.Write(ctx, c.Param("dataset"), kind, body, c.GetHeader("Idempotency-Key"))
+		})
 	}
 }
 

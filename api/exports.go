@@ -147,11 +147,9 @@ func (s server) getSchedule(c *gin.Context) (any, error) {
 }
 
 func (s server) putSchedule(c *gin.Context) (any, error) {
-	body, err := readBody(c)
-	if err != nil {
-		return nil, err
-	}
-	return s.Delivery.PutSchedule(c.Request.Context(), c.Param("dataset"), c.Param("schedule"), body)
+	return changing(s, c, func(ctx context.Context, body []byte) (any, error) {
+		return s.Delivery.PutSchedule(ctx, c.Param("dataset"), c.Param("schedule"), body)
+	})
 }
 
 func (s server) deleteSchedule(c *gin.Context) (any, error) {

@@ -115,6 +115,18 @@ func TestLargeRequestsShareABudget(t *testing.T) {
 	s.Eventually("the budget to empty", func() bool { return s.Post("numbers/count", large).Status == 200 })
 }
 
+func TestEveryChangeWaitsInTheWritePool(t *testing.T) {
+	s := apitest.Start(t)
+	s.Import("d", "", "id\n1\n").OK()
+	for ticket, full := s.Service.WritePool.Admit(); full == nil; ticket, full = s.Service.WritePool.Admit() {
+		t.Cleanup(ticket.Release)
+	}
+	for _, path := range []string{"d", "d/segments/s", "d/schedules/s"} {
+		s.Put(path, `{}`).Refused(429, "queue_full")
+	}
+	s.Post("d/updates", `{}`).Refused(429, "queue_full")
+}
+
 func TestSlowClientsTimeOut(t *testing.T) {
 	s := apitest.Start(t)
 	s.Import("numbers", "", "id\n"+strings.ReplaceAll(joined(100_000, strings.Repeat("x", 200)+"%d"), ",", "\n")).OK()

@@ -16,10 +16,14 @@ import (
 
 func (s server) operationRoutes() []route {
 	return []route{
-		{http.MethodGet, "/healthz", scopeNone, func(*gin.Context) (any, error) { return status{"ok"}, nil },
+		{http.MethodGet, "/healthz", scopeNone, healthy,
 			doc{name: "health", summary: "Check that the process answers", answer: status{}}},
 		{http.MethodGet, "/readyz", scopeNone, s.ready,
 			doc{name: "readiness", summary: "Check that the warehouse and the state store answer", answer: status{}}},
+		{http.MethodHead, "/healthz", scopeNone, healthy,
+			doc{name: "health_head", summary: "Check that the process answers, by the status alone", answer: status{}}},
+		{http.MethodHead, "/readyz", scopeNone, s.ready,
+			doc{name: "readiness_head", summary: "Check that both stores answer, by the status alone", answer: status{}}},
 		{http.MethodGet, "/metrics", scopeAny, s.scrape(),
 			doc{name: "metrics", summary: "Read the metrics, for Prometheus", download: "text/plain"}},
 		{http.MethodGet, "/openapi.json", scopeAny, s.describe(),
@@ -40,6 +44,8 @@ func (s server) operationRoutes() []route {
 type status struct {
 	Status string `json:"status"`
 }
+
+func healthy(*gin.Context) (any, error) { return status{"ok"}, nil }
 
 func (s server) ready(c *gin.Context) (any, error) {
 	ctx, cancel := context.WithTimeout(c.Request.Context(), 3*time.Second)

@@ -77,6 +77,27 @@ func TestAFilterIsNeverDropped(t *testing.T) {
 	s.Get("/v2").Refused(404, "unknown_route")
 }
 
+func TestNoRouteIgnoresWhatItIsSent(t *testing.T) {
+	s := apitest.Start(t)
+	s.Import("d", "", "id\n1\n").OK()
+	for _, r := range allRoutes(s) {
+		if needOf(t, r) == "nobody" {
+			continue
+		}
+		path := pathParameter.ReplaceAllString(r.Path, "d")
+		reply := s.Do(r.Method, path+"?pretend=true", nil)
+		if assert.Equal(t, 400, reply.Status, "%s %s", r.Method, r.Path); r.Method != "HEAD" {
+			assert.Contains(t, string(reply.Body), "pretend", "%s %s", r.Method, r.Path)
+		}
+	}
+	s.Do("DELETE", "d", `{"dry_run": true}`).Refused(400, "unknown_field")
+	s.Post("d/compactions", strings.Repeat(" ", 100)+`{"dry_run": true}`).Refused(400, "unknown_field")
+	s.Import("d", "mode=merge&wait=false", "id\n1\n").Refused(400, "invalid_option")
+	for _, nothing := range []string{"", "{ }\n", "null"} {
+		s.Post("d/compactions?wait=true", nothing).OK()
+	}
+}
+
 func TestPages(t *testing.T) {
 	s := apitest.Start(t)
 	s.Import("d", "format=csv", "id\n5\n4\n1\n2\n3\n").OK()

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"io"
 	"net/url"
 	"slices"
 	"strconv"
@@ -42,12 +43,43 @@ func parameters(c *gin.Context, names ...string) (url.Values, error) {
 	return values, err
 }
 
+// refusingExtras keeps a route that reads no parameters, or no body, from ignoring them: whoever adds
+// dry_run=true to a DELETE must not lose a dataset. The probes take anything.
+func (r route) refusingExtras() route {
+	handle, readsBody := r.handle, r.body != "" || r.upload != ""
+	if readsBody || r.needs == scopeNone {
+		return r
+	}
+	r.handle = func(c *gin.Context) (any, error) {
+		if r.params == "" {
+			if _, err := parameters(c); err != nil {
+				return nil, err
+			}
+		}
+		if err := refuseBody(c); err != nil {
+			return nil, err
+		}
+		return handle(c)
+	}
+	return r
+}
+
+// refuseBody lets pass what clients send when they have nothing to say.
+func refuseBody(c *gin.Context) error {
+	const longestNothing = 64
+	text, err := io.ReadAll(io.LimitReader(&exchangeOf(c).body, longestNothing))
+	if err != nil || len(text) < longestNothing && slices.Contains([]string{"", "{}", "null"}, strings.Join(strings.Fields(string(text)), "")) {
+		return err
+	}
+	return fault.New(fault.Invalid, string(query.CodeUnknownField), "this route takes no body")
+}
+
 // takeWait removes `wait` from a job's parameters.
 func takeWait(values url.Values) (bool, error) {
 	if !values.Has("wait") {
 		return false, nil
 	}
-	text := values.Get("wait")
+	text := strings.Join(values["wait"], ",")
 	values.Del("wait")
 	wait, err := strconv.ParseBool(text)
 	if err != nil {

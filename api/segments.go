@@ -1,6 +1,7 @@
 package api
 
 import (
+	"context"
 	"net/http"
 	"slices"
 
@@ -71,11 +72,9 @@ func conditional(change func(*gin.Context, segments.Target) (any, error)) handle
 }
 
 func (s server) putSegment(c *gin.Context, target segments.Target) (any, error) {
-	body, err := readBody(c)
-	if err != nil {
-		return nil, err
-	}
-	segment, err := s.Segments.Put(c.Request.Context(), target, body)
+	segment, err := changing(s, c, func(ctx context.Context, body []byte) (segments.Segment, error) {
+		return s.Segments.Put(ctx, target, body)
+	})
 	return tagged(c, segment, segment.Version, err)
 }
 

@@ -115,8 +115,8 @@ func (s *Service) screen(ctx context.Context, q *question) error {
 		return nil
 	}
 	for _, spot := range q.parser.Spots() {
-		if spot.At.Get("ids") != nil {
-			return pointedAt(spot.At, caller.Need(access.Read, "a condition that names ids"))
+		if spot.At.Get("ids") != nil || spot.At.Get("bucket") != nil { // A few buckets, each of its own salt, single out any id.
+			return pointedAt(spot.At, caller.Need(access.Read, `a condition with "ids" or "bucket"`))
 		}
 	}
 	for _, leaf := range tagLeaves(q.parser.Spots()) {
