@@ -16,11 +16,11 @@ import (
 // every refusal can point at its cause.
 type JSON struct {
 	kind     jsontext.Kind
+	position int32  // in an array
 	text     string // of a string, a number or a boolean
 	children []*JSON
 	parent   *JSON
 	key      string // in an object
-	position int    // in an array
 }
 
 // maxJSONDepth leaves room for a condition of MaxDepth, whose levels take up to four in JSON.
@@ -117,7 +117,10 @@ func (r *jsonReader) children(parent *JSON) error {
 		if err != nil {
 			return err
 		}
-		child.key, child.position = key, len(parent.children)
+		child.key, child.position = key, int32(len(parent.children))
+		if n := len(parent.children); n == cap(parent.children) {
+			parent.children = slices.Grow(parent.children, n) // Append alone would grow a long list by quarters.
+		}
 		parent.children = append(parent.children, child)
 	}
 	_, err := r.decoder.ReadToken()
@@ -134,7 +137,7 @@ func (j *JSON) Pointer() string {
 	case j.parent.IsObject():
 		return j.parent.Pointer() + "/" + pointerEscapes.Replace(j.key)
 	default:
-		return j.parent.Pointer() + "/" + strconv.Itoa(j.position)
+		return j.parent.Pointer() + "/" + strconv.Itoa(int(j.position))
 	}
 }
 

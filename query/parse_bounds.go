@@ -82,6 +82,11 @@ func (p *Parser) equal(at *JSON, t Type) (Range, error) {
 	if t == String && at.isString() && at.text == "" {
 		return nothing, nil // It spells missing, and no item is missing.
 	}
+	if t == Integer && at.isNumber() { // Long lists are mostly these.
+		if key, err := strconv.ParseInt(at.text, 10, 64); err == nil {
+			return KeyRange(key, key), nil
+		}
+	}
 	operand, err := p.operand(at, t)
 	r := Range{operand.first, operand.last}
 	switch {

@@ -77,25 +77,22 @@ func (p *Parser) oneValueSet(operator string, argument *JSON, t Type) (ValueSet,
 	}
 }
 
-// setOf gathers what terms stand for: mostly single values, but a day on a timestamp is a range.
-func setOf(terms ...Range) ValueSet {
-	set := ValueSet{Values: make([]Value, 0, len(terms))}
-	for _, term := range terms {
-		if term.Lo == term.Hi {
-			set.Values = append(set.Values, term.Lo)
-		} else {
-			set.Ranges = append(set.Ranges, term)
-		}
+// add gathers what a term stands for: mostly a single value, but a day on a timestamp is a range.
+func (s *ValueSet) add(term Range) {
+	if term.Lo == term.Hi {
+		s.Values = append(s.Values, term.Lo)
+	} else {
+		s.Ranges = append(s.Ranges, term)
 	}
-	return UnionOf(set)
+}
+
+func setOf(term Range) (set ValueSet) {
+	set.add(term)
+	return set.canonical()
 }
 
 func (p *Parser) terms(argument *JSON, t Type, match Match) (Node, error) {
 	operand, err := longForm(argument, "values", "match", "weight")
-	if err != nil {
-		return nil, err
-	}
-	terms, err := ReadList(operand, func(entry *JSON) (Range, error) { return p.equal(entry, t) })
 	if err != nil {
 		return nil, err
 	}
@@ -106,18 +103,31 @@ func (p *Parser) terms(argument *JSON, t Type, match Match) (Node, error) {
 		}
 	}
 	if mode == "any" {
-		match.Set = setOf(terms...)
-		return match, nil
+		match.Set, err = p.anyOf(operand, t)
+		return match, err
 	}
-	if err := p.countNodes(len(terms), operand); err != nil {
+	if err := p.countNodes(len(operand.children), operand); err != nil {
 		return nil, err
 	}
-	all := make(And, len(terms))
-	for i, term := range terms {
+	all, err := ReadList(operand, func(entry *JSON) (Node, error) {
+		term, err := p.equal(entry, t)
 		match.Set = setOf(term)
-		all[i] = match
+		return match, err
+	})
+	return And(all), err
+}
+
+func (p *Parser) anyOf(list *JSON, t Type) (ValueSet, error) {
+	entries, err := list.List()
+	set := ValueSet{Values: make([]Value, 0, len(entries))}
+	for _, entry := range entries {
+		term, err := p.equal(entry, t)
+		if err != nil {
+			return ValueSet{}, err
+		}
+		set.add(term)
 	}
-	return all, nil
+	return set.canonical(), err
 }
 
 func exists(body *JSON, in scope) (Node, error) {

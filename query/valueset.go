@@ -25,22 +25,24 @@ func (s ValueSet) Contains(v Value) bool {
 // UnionOf returns the values in any of the sets, in canonical form. Their lists may be in any order.
 func UnionOf(sets ...ValueSet) ValueSet {
 	var union ValueSet
-	var values []Value
-	var ranges []Range
 	for _, set := range sets {
 		if set.All {
 			return ValueSet{All: true}
 		}
-		values = append(values, set.Values...)
-		ranges = append(ranges, set.Ranges...)
+		union.Values = append(union.Values, set.Values...)
+		union.Ranges = append(union.Ranges, set.Ranges...)
 		union.Prefixes = append(union.Prefixes, set.Prefixes...)
 		union.Substrings = append(union.Substrings, set.Substrings...)
 	}
-	slices.Sort(union.Prefixes)
-	slices.Sort(union.Substrings)
-	union.Prefixes, union.Substrings = slices.Compact(union.Prefixes), slices.Compact(union.Substrings)
+	return union.canonical()
+}
 
-	for _, r := range mergeOverlaps(ranges) {
+// canonical reuses the set's memory.
+func (s ValueSet) canonical() ValueSet {
+	slices.Sort(s.Prefixes)
+	slices.Sort(s.Substrings)
+	union, values := ValueSet{Prefixes: slices.Compact(s.Prefixes), Substrings: slices.Compact(s.Substrings)}, s.Values
+	for _, r := range mergeOverlaps(s.Ranges) {
 		if r.Lo == r.Hi {
 			values = append(values, r.Lo)
 		} else {
