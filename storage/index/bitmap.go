@@ -107,6 +107,38 @@ func eachBit(words []uint64, visit func(bit int)) {
 	}
 }
 
+// Where over one row in denseShare is set, listing a byte at a time beats listing a bit at a time.
+const denseShare = 5
+
+// bitsOfByte lists each byte's set bits.
+var bitsOfByte = func() (table [256]struct {
+	places [8]uint16
+	count  int
+}) {
+	for value := range table {
+		entry := &table[value]
+		eachBit([]uint64{uint64(value)}, func(bit int) { entry.places[entry.count], entry.count = uint16(bit), entry.count+1 })
+	}
+	return table
+}()
+
+// extractDense lists the set bits in ascending order. It needs room in dst for every bit.
+func extractDense(dst []uint16, words []uint64) (count int) {
+	const eachLane = 0x0001_0001_0001_0001
+	var first uint64 // the byte's first row, four times over
+	for _, word := range words {
+		out, n := unsafe.Pointer((*[64]uint16)(dst[count:])), 0
+		for range 8 {
+			entry := &bitsOfByte[uint8(word)]
+			from, to := (*[2]uint64)(unsafe.Pointer(&entry.places)), (*[2]uint64)(unsafe.Add(out, 2*n))
+			to[0], to[1] = from[0]+first, from[1]+first
+			n, first, word = n+entry.count, first+8*eachLane, word>>8
+		}
+		count += n
+	}
+	return count
+}
+
 // rankWords follow each of a multi tag's heavy bitmaps: for each strip, 16 bits that count the rows before it.
 const rankWords = blockWords / stripWords / 4
 

@@ -60,10 +60,9 @@ func (p *planner) count(where query.Node) (int64, error) {
 		return count, nil
 	}
 	var step func(w *worker)
-	if leaf, alone := condition.node.(*match); alone && p.superseded == nil && !leaf.weighted && !leaf.column.tag.Multi {
+	if leaf, alone := condition.node.(*match); alone && p.superseded == nil && leaf.itemsAreRows() {
 		step = func(w *worker) {
-			s := leaf.segment(w)
-			w.counts[0] += uint32(complementIf(condition.negated, s.itemsIn(leaf.entries(w, s)), w.block.rows))
+			w.counts[0] += uint32(complementIf(condition.negated, leaf.countItems(w), w.block.rows))
 		}
 	} else {
 		audience := p.confine(condition)

@@ -258,15 +258,19 @@ TEXT ·bytesWithinAVX2(SB), NOSPLIT, $0-50
 	VMOVD        BX, X1
 	VPBROADCASTB X0, Y0
 	VPBROADCASTB X1, Y1
-	SHLQ         $1, CX
+	TESTQ        CX, CX
 	JZ           done
 
 loop:
+	PREFETCHT0 1024(SI)
 	WITHIN(VPSUBB, VPMINUB, VPCMPEQB, 0, Y2)
+	WITHIN(VPSUBB, VPMINUB, VPCMPEQB, 32, Y3)
 	VPMOVMSKB Y2, AX
+	VPMOVMSKB Y3, BX
 	MOVL      AX, (DI)
-	ADDQ      $32, SI
-	ADDQ      $4, DI
+	MOVL      BX, 4(DI)
+	ADDQ      $64, SI
+	ADDQ      $8, DI
 	DECQ      CX
 	JNZ       loop
 
@@ -317,6 +321,7 @@ TEXT ·depositBMI2(SB), NOSPLIT, $0-48
 	XORL R10, R10
 
 loop:
+	PREFETCHT0 1024(SI)(R10*8)
 	MOVQ    R9, AX
 	SHRQ    $6, AX
 	SHRXQ   R9, (R8)(AX*8), BX

@@ -121,3 +121,40 @@ func TestAscendingListsOfEveryWidth(t *testing.T) {
 		}
 	}
 }
+
+func TestExtractDenseMatchesExtract(t *testing.T) {
+	r, mixed := rand.New(rand.NewPCG(1, 2)), new(bitmap)
+	for i := range mixed {
+		mixed[i] = []uint64{0, ^uint64(0), r.Uint64(), r.Uint64() & r.Uint64()}[r.IntN(4)]
+	}
+	for _, rows := range []*bitmap{new(bitmap), everyRow, mixed} {
+		want, got := make([]uint16, blockRows), make([]uint16, blockRows)
+		require.Equal(t, want[:extract(want, rows, blockWords, nil, 0)], got[:extractDense(got, rows[:])])
+	}
+}
+
+func TestALongListIgnoresKeysThatOnlyShareAMark(t *testing.T) {
+	var d dictionary
+	var set query.ValueSet
+	var want []span
+	keys := make([]uint64, 4*frameLength)
+	for i := range keys {
+		keys[i] = unsigned(int64(i + i/frameLength<<20))
+	}
+	for i, key := range keys {
+		// Each frame has its own case: keys far below it, keys in it, keys far above it, and both.
+		for _, shift := range [][]int64{{-1 << markBits}, {0}, {1 << markBits}, {0, 1<<markBits + 1}}[i/frameLength] {
+			if i%2 == 0 {
+				set.Values = append(set.Values, query.Value{Key: signed(key) + shift})
+			}
+			if i%2 == 0 && shift == 0 {
+				want = append(want, span{i, i + 1})
+			}
+		}
+	}
+	d.fillNumbers(keys)
+	d.addMarks(new([]uint32))
+	var f finder
+	f.findByMarks(&d, new(prepare(query.UnionOf(set))))
+	require.Equal(t, want, f.found)
+}

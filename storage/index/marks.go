@@ -85,9 +85,10 @@ func (f *finder) findByMarks(d *dictionary, w *wanted) {
 		}
 		frame, bias := d.frameMarks(first / frameLength)
 		matches := kernels.matchMarks(frame, bias, marks[next:end]) & (1<<min(frameLength, n-first) - 1)
+		exact := len(d.marks) == 0 && w.near(span{next, end}, signed(d.numbers.bases[first/frameLength]))
 		for ; matches != 0; matches &= matches - 1 {
 			place := first + bits.TrailingZeros64(matches)
-			if w.has(span{next, end}, marks, frame[place-first]+bias, d.value(place)) {
+			if exact || w.has(span{next, end}, marks, frame[place-first]+bias, d.value(place)) {
 				f.found = extend(f.found, span{place, place + 1})
 			}
 		}
@@ -113,6 +114,11 @@ func (w *wanted) below(d *dictionary, place, known int) int {
 		known++
 	}
 	return known
+}
+
+// near reports whether the keys are so little above a frame's base that their marks tell them apart.
+func (w *wanted) near(among span, base int64) bool {
+	return w.keys[among.first] >= base && uint64(w.keys[among.end-1]-base) < 1<<markBits
 }
 
 func (w *wanted) has(among span, marks []uint16, mark uint16, v query.Value) bool {

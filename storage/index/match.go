@@ -120,6 +120,29 @@ func (c *column) itemsAreRows(values []span) bool {
 	return !c.tag.Multi || len(values) == 0 || len(values) == 1 && values[0].len() == 1
 }
 
+// itemsAreRows reports whether no row can have two items that pass.
+func (m *match) itemsAreRows() bool {
+	return !m.column.tag.Multi || !m.column.local && m.single
+}
+
+// countItems counts the block's items that pass, without finding their rows.
+func (m *match) countItems(w *worker) (count int) {
+	s := m.segment(w)
+	entries := m.entries(w, s)
+	if !m.weighted || len(entries) == 0 {
+		return s.itemsIn(entries)
+	}
+	test := s.weights.test(m.weight)
+	if test.passesNone() {
+		return 0
+	}
+	for _, next := range entries {
+		items := span{int(s.starts.at(next.first)), int(s.starts.at(next.end))}
+		count += countBits(test.choose(w, items)[:ceilDiv(items.len(), 64)])
+	}
+	return count
+}
+
 func (m *match) search(f *finder, s *segment) {
 	if !s.shared() {
 		f.find(&s.values, &m.set)

@@ -34,8 +34,11 @@ func (s *selection) bitmap(w *worker) *bitmap {
 
 // list returns the rows in any order. They last until the worker's next selection.
 func (s *selection) list(w *worker, lookedUpIn *packed) []uint16 {
-	if s.rows == nil && s.count > 0 {
-		rows := resize(&w.rows, blockRows+extractSlack)
+	switch rows := resize(&w.rows, blockRows+extractSlack); {
+	case s.rows != nil || s.count == 0:
+	case s.count > w.block.rows/denseShare:
+		s.rows = rows[:extractDense(rows, s.bits[:w.block.words])]
+	default:
 		s.rows = rows[:kernels.extract(rows, s.bits, w.block.words, lookedUpIn.data, lookedUpIn.width)]
 	}
 	return s.rows
