@@ -144,25 +144,49 @@ func appendAscending(text []byte, numbers []uint64, separator string) []byte {
 	if len(numbers) == 0 {
 		return text
 	}
-	var head [16]byte
 	var tail [8]byte
 	copy(tail[4:], separator)
-	after, longest := binary.LittleEndian.Uint64(tail[:]), len(strconv.FormatUint(numbers[len(numbers)-1], 10))
-	end, spelt, headLength := len(text), uint64(0), 0
-	text = slices.Grow(text, len(numbers)*(longest+len(separator))+len(head)+len(tail))
+	s := spelling{after: binary.LittleEndian.Uint64(tail[:])}
+	end, longest := len(text), len(strconv.FormatUint(numbers[len(numbers)-1], 10))
+	text = slices.Grow(text, len(numbers)*(longest+len(separator))+len(s.head)+len(tail))
 	text = text[:cap(text)]
-	for _, number := range numbers {
-		high := number / 10_000
+	for len(numbers) > 0 {
+		high, spelt := numbers[0]/10_000, 1
 		if high == 0 {
-			end = len(append(strconv.AppendUint(text[:end], number, 10), separator...))
-			continue
+			end = len(append(strconv.AppendUint(text[:end], numbers[0], 10), separator...))
+		} else {
+			s.base, s.headLength = high*10_000, len(strconv.AppendUint(s.head[:0], high, 10))
+			s.width = s.headLength + 4 + len(separator)
+			spelt = s.write(text[end:], numbers)
+			end += spelt * s.width
 		}
-		if high != spelt {
-			spelt, headLength = high, len(strconv.AppendUint(head[:0], high, 10))
-		}
-		*(*[len(head)]byte)(text[end:]) = head
-		binary.LittleEndian.PutUint64(text[end+headLength:], after|uint64(fourDigits[number%10_000]))
-		end += headLength + 4 + len(separator)
+		numbers = numbers[spelt:]
 	}
 	return text[:end]
+}
+
+// spelling is what the 10,000 numbers from base on have in common.
+type spelling struct {
+	base, after       uint64
+	head              [16]byte
+	headLength, width int
+}
+
+// write spells the leading numbers that it suits, and counts them. With no call, its loop stays in registers.
+func (s *spelling) write(text []byte, numbers []uint64) int {
+	base, after, width, at := s.base, s.after, s.width, 0
+	first, second := binary.LittleEndian.Uint64(s.head[:]), binary.LittleEndian.Uint64(s.head[8:])
+	headLength := min(uint(s.headLength), uint(len(s.head)))
+	for i, number := range numbers {
+		low := number - base
+		if low >= uint64(len(fourDigits)) {
+			return i
+		}
+		line := (*[24]byte)(text[at:])
+		binary.LittleEndian.PutUint64(line[:], first)
+		binary.LittleEndian.PutUint64(line[8:], second)
+		binary.LittleEndian.PutUint64(line[headLength:headLength+8], after|uint64(fourDigits[low]))
+		at += width
+	}
+	return len(numbers)
 }
