@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"runtime"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -83,7 +84,7 @@ func (s *server) run(cmd *cobra.Command, ready func(ctx context.Context, url str
 	if err != nil {
 		return err
 	}
-	instance, err := service.Open(ctx, s.service, s.service.OpenWarehouse(cmd.ErrOrStderr()))
+	instance, err := service.Open(ctx, s.service, s.service.StartWarehouse(cmd.ErrOrStderr()))
 	if err != nil {
 		return err
 	}
@@ -107,8 +108,20 @@ func (s *server) run(cmd *cobra.Command, ready func(ctx context.Context, url str
 	if err != nil {
 		return err
 	}
-	return s.serveUntilDone(ctx, web, listener, ready)
+	defer runtime.KeepAlive(make([]byte, heapFloor))
+	return s.serveUntilDone(ctx, web, listener, func(ctx context.Context, url string) error {
+		if err := instance.Ready(ctx); ctx.Err() != nil {
+			return nil //nolint:nilerr // A stop during the start is no failure.
+		} else if err != nil {
+			return err
+		}
+		return ready(ctx, url)
+	})
 }
+
+// heapFloor is allocated and never touched, and lets as much garbage build up. The index is not on
+// the heap, which would otherwise be so small that the collector ran during every large request.
+const heapFloor = 32 << 20
 
 // drainLimit is how long requests in flight may take to finish once the server is told to stop.
 const drainLimit = 20 * time.Second

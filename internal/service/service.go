@@ -70,6 +70,17 @@ func (c Config) OpenWarehouse(progress io.Writer) Opener {
 	}
 }
 
+// StartWarehouse is OpenWarehouse for a server, whose index can answer while the embedded engine
+// starts. Ready waits for the engine, and fails if it does.
+func (c Config) StartWarehouse(progress io.Writer) Opener {
+	if c.Warehouse != "" {
+		return c.OpenWarehouse(progress)
+	}
+	return func(ctx context.Context) (storage.Warehouse, error) {
+		return clickhouse.StartEmbedded(ctx, filepath.Join(c.Data, WarehouseFolder), progress)
+	}
+}
+
 // Open starts an instance.
 func Open(ctx context.Context, config Config, openWarehouse Opener) (*Service, error) {
 	s := &Service{pools: map[string]*pool.Pool{}, maintenance: config.Maintenance}

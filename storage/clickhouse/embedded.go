@@ -27,14 +27,39 @@ func OpenEmbedded(ctx context.Context, dir string, progress io.Writer) (*Warehou
 
 // OpenEmbeddedDatabase is OpenEmbedded for one of several warehouses that share a folder.
 func OpenEmbeddedDatabase(ctx context.Context, dir, database string, progress io.Writer) (*Warehouse, error) {
-	library, err := chdb.Load(ctx, progress)
+	w, err := startEmbedded(ctx, dir, database, progress)
 	if err != nil {
+		return nil, err
+	}
+	if err := w.Ping(ctx); err != nil {
+		return nil, errors.Join(err, w.Close())
+	}
+	return w, nil
+}
+
+// StartEmbedded is OpenEmbedded that returns while the engine starts, which takes longer than opening
+// an index. Statements wait for it; Ping tells whether it succeeded.
+func StartEmbedded(ctx context.Context, dir string, progress io.Writer) (*Warehouse, error) {
+	return startEmbedded(ctx, dir, defaultDatabase, progress)
+}
+
+func startEmbedded(ctx context.Context, dir, database string, progress io.Writer) (_ *Warehouse, err error) {
+	if _, err := chdb.Find(ctx, progress); err != nil {
 		return nil, err
 	}
 	if dir, err = filepath.Abs(dir); err != nil {
 		return nil, err
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	engine := startTransport(func() (transport, error) { return openEngine(context.WithoutCancel(ctx), dir, database) })
+	return &Warehouse{transport: engine, database: database, dir: dir}, nil
+}
+
+func openEngine(ctx context.Context, dir, database string) (transport, error) {
+	library, err := chdb.Load(ctx, nil)
+	if err != nil {
 		return nil, err
 	}
 	control, err := library.Connect(dir)
@@ -45,7 +70,7 @@ func OpenEmbeddedDatabase(ctx context.Context, dir, database string, progress io
 	if err := e.configure(ctx, database); err != nil {
 		return nil, errors.Join(err, e.close())
 	}
-	return &Warehouse{transport: e, database: database, dir: dir}, nil
+	return e, nil
 }
 
 // embedded is the transport to the engine in this process.

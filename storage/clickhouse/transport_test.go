@@ -81,6 +81,10 @@ func TestEmbeddedTransport(t *testing.T) {
 	assert.Panics(t, func() { absent.Total++ }, "Go still handles its own signals")
 	_, err := clickhouse.OpenEmbedded(t.Context(), t.TempDir(), nil)
 	assert.ErrorContains(t, err, "one data folder")
+	starting, err := clickhouse.StartEmbedded(t.Context(), t.TempDir(), nil)
+	require.NoError(t, err)
+	assert.ErrorContains(t, starting.Ping(t.Context()), "one data folder", "a start that fails later shows in every statement")
+	require.NoError(t, starting.Close())
 	require.NoError(t, w.Close())
 	assert.ErrorIs(t, w.Ping(t.Context()), storage.ErrUnavailable)
 }
