@@ -173,6 +173,16 @@ func TestSinceListsWhoEnteredAndWhoLeft(t *testing.T) {
 	assert.Equal(t, map[string][]string{"entered": {}, "left": {"10"}}, c.Groups(c.Export(object{"where": tierOne, "since": second.ID}).Manifest))
 }
 
+func TestSinceRefusesIDsOfAnotherType(t *testing.T) {
+	c := exporttest.Client{Client: &apitest.Start(t).Client}
+	c.Import("d", "", "id,city\n1,SH\n").OK()
+	first := c.Export(object{"where": everyone})
+	c.Post("d/updates", `{"updates": [{"id": 1, "delete": true}]}`).OK()
+	c.Post("d/compactions?wait=true", nil).OK()
+	c.Import("d", "mode=replace&as_of="+time.Now().UTC().Format(time.RFC3339Nano), "id,city\n1,SH\nx,SH\n").OK()
+	c.Post("d/exports?wait=true", object{"where": everyone, "since": first.ID}).Refused(409, "since_unavailable")
+}
+
 // roundTrip exports every tag of "d", imports that into an empty twin, and returns the twin's export beside the original.
 func roundTrip(t *testing.T, c exporttest.Client, schema *query.Schema, format string, alter func([]byte) []byte) (original, twin string) {
 	request := object{"where": everyone, "tags": schema.Tags.Names(), "format": format}

@@ -196,6 +196,9 @@ func (p *production) writeChanges(ctx context.Context, now idStream) error {
 	if err != nil {
 		return err
 	}
+	if earlier.IDType != p.export.IDType && earlier.Manifest().Audience > 0 { // Whoever stayed would both enter and leave.
+		return sinceUnavailable("the dataset's ids are of another type than in export " + earlier.ID)
+	}
 	then := s.ids(ctx, earlier, earlier.holdsAudience)
 	known := then
 	if p.request.Destination != "" { // Whoever a delivery skipped may be news to the receiver.

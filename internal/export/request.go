@@ -74,10 +74,14 @@ const CodeSinceUnavailable = "since_unavailable"
 func (s *Service) earlier(ctx context.Context, dataset, id string) (*Export, error) {
 	e, err := s.unexpired(ctx, dataset, id)
 	if fault.Is(err, fault.NotFound) {
-		return nil, &fault.Fault{Kind: fault.Conflict, Code: CodeSinceUnavailable, Pointer: "/since",
-			Detail: fault.Of(err).Detail + ", so the changes since then cannot be told; make a full export instead"}
+		return nil, sinceUnavailable(fault.Of(err).Detail)
 	}
 	return e, err
+}
+
+func sinceUnavailable(cause string) error {
+	return &fault.Fault{Kind: fault.Conflict, Code: CodeSinceUnavailable, Pointer: "/since",
+		Detail: cause + ", so the changes since then cannot be told; make a full export instead"}
 }
 
 func (r *Request) read(body *query.JSON, parser *query.Parser) error {
