@@ -33,6 +33,8 @@ type Count struct {
 	Origin
 	Count int64 `json:"count"`
 	Total int64 `json:"total"`
+	// Reachable is how many ids and exports will give, if the dataset has suppression segments.
+	Reachable *int64 `json:"reachable"`
 }
 
 // Count counts an audience.
@@ -98,6 +100,8 @@ type IDsQuery struct {
 	Limit   *int    `json:"limit,omitempty"`
 	After   Literal `json:"after,omitempty"`
 	Version *int64  `json:"version,omitempty"`
+	// IncludeSuppressed keeps the members of suppression segments in.
+	IncludeSuppressed bool `json:"include_suppressed,omitempty"`
 }
 
 // Page is a run of ascending ids.

@@ -38,6 +38,7 @@ there already is served as it is, and never replaced.`,
 		RunE: f.run,
 	}
 	f.server = newServer(cmd.Flags())
+	f.server.logLevel, cmd.Flag("log-level").DefValue = "warn", "warn" // The loads' audit records would bury the invitation.
 	f.addFlags(cmd)
 	cmd.Flags().StringVar(&f.name, "name", "demo", "the dataset's name")
 	return cmd

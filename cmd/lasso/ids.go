@@ -25,10 +25,10 @@ const (
 
 type idsFlags struct {
 	question
-	all           bool
-	limit         int
-	after, output string
-	version       int64
+	all, includeSuppressed bool
+	limit                  int
+	after, output          string
+	version                int64
 }
 
 func idsCommand() *cobra.Command {
@@ -49,6 +49,7 @@ terminal and --json get the first 1000, while a pipe and --output get them all.`
 	cmd.Flags().IntVar(&f.limit, "limit", 0, "list no more than this many")
 	cmd.Flags().StringVar(&f.after, "after", "", "start above this `id`")
 	cmd.Flags().Int64Var(&f.version, "version", 0, "fail unless this version of the data can answer")
+	cmd.Flags().BoolVar(&f.includeSuppressed, "include-suppressed", false, "keep the members of suppression segments in")
 	cmd.Flags().StringVarP(&f.output, "output", "o", standardStream, "write to this `file`, which appears only when it is whole")
 	return cmd
 }
@@ -60,9 +61,8 @@ func (f *idsFlags) run(cmd *cobra.Command, arguments []string) error {
 		return err
 	}
 	request.After = cmp.Or(client.Literal(f.after), request.After)
-	if cmd.Flags().Changed("version") {
-		request.Version = &f.version
-	}
+	request.Version = given(cmd, "version", f.version, request.Version)
+	request.IncludeSuppressed = *given(cmd, "include-suppressed", f.includeSuppressed, &request.IncludeSuppressed)
 	limit, err := f.chooseLimit(cmd, request.Limit)
 	if err != nil {
 		return err
@@ -78,12 +78,8 @@ func (f *idsFlags) run(cmd *cobra.Command, arguments []string) error {
 }
 
 func (f *idsFlags) chooseLimit(cmd *cobra.Command, requested *int) (int, error) {
-	given := cmd.Flags().Changed("limit")
-	if given {
-		requested = &f.limit
-	}
-	switch {
-	case f.all && given:
+	switch requested = given(cmd, "limit", f.limit, requested); {
+	case f.all && cmd.Flags().Changed("limit"):
 		return 0, errors.New("give --all or --limit, not both")
 	case f.all:
 		return noLimit, nil

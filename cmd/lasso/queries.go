@@ -33,6 +33,9 @@ func countCommand() *cobra.Command {
 		}
 		return q.print(cmd, answer.Body, func(s *screen) {
 			s.line("%s of %s profiles (%s)", s.number(answer.Count), s.number(answer.Total), percent(answer.Count, answer.Total))
+			if answer.Reachable != nil {
+				s.line("%s reachable, with the suppressed left out", s.number(*answer.Reachable))
+			}
 			s.origin(answer.Origin)
 		})
 	}
@@ -72,9 +75,7 @@ func (f *distributionFlags) run(cmd *cobra.Command, arguments []string) error {
 	if request.Tag = cmp.Or(f.tag, request.Tag); request.Tag == "" {
 		return errors.New("name a tag, after the dataset or with --tag")
 	}
-	if cmd.Flags().Changed("limit") {
-		request.Limit = &f.limit
-	}
+	request.Limit = given(cmd, "limit", f.limit, request.Limit)
 	if f.baseline != "" {
 		if request.Baseline, err = readCondition(cmd, f.baseline, &onlyWhere{}); err != nil {
 			return fmt.Errorf("--baseline: %w", err)

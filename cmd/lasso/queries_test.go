@@ -121,6 +121,17 @@ func (act *onFirstWrite) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
+func TestSuppressedPeople(t *testing.T) {
+	s := startSession(t, "serve", t.TempDir())
+	s.ok("import", "d", tempFile(t, "people.csv", "id\n1\n2\n3\n"))
+	s.ok("segment", "save", "d", "stop", `{"ids": {"values": [2]}}`, "--suppression")
+	const all = `{"match_all": {}}`
+	assert.Contains(t, s.ok("count", "d", all), "\n2 reachable")
+	assert.Equal(t, "1\n3\n", s.ok("ids", "d", all))
+	assert.Equal(t, "1\n2\n3\n", s.ok("ids", "d", all, "--include-suppressed"))
+	assert.Equal(t, "1\n2\n", s.ok("ids", "d", `{"where": `+all+`, "include_suppressed": true, "limit": 2}`))
+}
+
 func TestIDsOverSeveralPages(t *testing.T) {
 	s := startSession(t, "serve", t.TempDir())
 	var ids strings.Builder
