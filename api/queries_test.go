@@ -86,11 +86,11 @@ func TestNoRouteIgnoresWhatItIsSent(t *testing.T) {
 		}
 		path := pathParameter.ReplaceAllString(r.Path, "d")
 		reply := s.Do(r.Method, path+"?pretend=true", nil)
-		if assert.Equal(t, 400, reply.Status, "%s %s", r.Method, r.Path); r.Method != "HEAD" {
+		if assert.Equal(t, 400, reply.Status, "%s %s", r.Method, r.Path); r.Method != http.MethodHead {
 			assert.Contains(t, string(reply.Body), "pretend", "%s %s", r.Method, r.Path)
 		}
 	}
-	s.Do("DELETE", "d", `{"dry_run": true}`).Refused(400, "unknown_field")
+	s.Do(http.MethodDelete, "d", `{"dry_run": true}`).Refused(400, "unknown_field")
 	s.Post("d/compactions", strings.Repeat(" ", 100)+`{"dry_run": true}`).Refused(400, "unknown_field")
 	s.Import("d", "mode=merge&wait=false", "id\n1\n").Refused(400, "invalid_option")
 	for _, nothing := range []string{"", "{ }\n", "null"} {
