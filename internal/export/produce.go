@@ -14,6 +14,7 @@ import (
 	"lasso/internal/catalog"
 	"lasso/internal/idpack"
 	"lasso/internal/jobs"
+	"lasso/internal/pool"
 	"lasso/query"
 	"lasso/storage"
 	"lasso/storage/state"
@@ -120,7 +121,7 @@ func (p *production) write(ctx context.Context, progress func(float64)) error {
 	renderers.SetLimit(runtime.GOMAXPROCS(0) + 3) // The spare ones wait for the disk.
 	p.finish = func(spool *spoolWriter, part *Part) {
 		if part.Name != "" {
-			renderers.Go(func() error { return p.render(ctx, part) })
+			renderers.Go(func() error { return pool.Guarded(func() error { return p.render(ctx, part) }) })
 		}
 		renderers.Go(spool.close)
 	}
