@@ -300,3 +300,18 @@ func TestAuditTrail(t *testing.T) {
 		assert.Len(t, s.Get("/v1/audit").OK()["records"], 2)
 	})
 }
+
+func TestErrorsAboutStoredTextQuoteNoValue(t *testing.T) {
+	s := apitest.Start(t)
+	const retype = "mode=replace&confirm=true&types=email:integer"
+	s.Import("d", "", "id,email\n1,a\n").OK()
+	s.Put("d/segments/one", `{"where": {"term": {"email": "secret1"}}}`).OK()
+	s.Import("d", retype, "id,email\n1,5\n").OK()
+	assert.NotContains(t, s.Post("d/count", where(`{"segment": "one"}`)).Refused(400, "broken_segment").Detail, "secret")
+
+	s.Import("e", "", "id,email\n1,a\n").OK()
+	s.Post("e/updates", `{"updates": [{"id": 1, "set": {"email": "secret2"}}]}`).OK()
+	detail := s.Import("e", retype+"&as_of=2024-01-01T00:00:00Z", "id,email\n1,5\n").Refused(409, "schema_conflict").Detail
+	assert.Contains(t, detail, "/set/email")
+	assert.NotContains(t, detail, "secret")
+}

@@ -40,6 +40,15 @@ func (e *Error) Error() string {
 	return e.Pointer + ": " + e.Detail
 }
 
+// Impersonal is the cause without the value that it quotes, for an error about stored text, which
+// its reader may have no right to see.
+func (e *Error) Impersonal() string {
+	if e.Code == CodeInvalidValue && e.Pointer != "" {
+		return "the value at " + e.Pointer + " is not of the type that belongs there"
+	}
+	return e.Detail
+}
+
 const excerptRunes = 80
 
 // Excerpt quotes a user's text for a message, cut to a readable length.

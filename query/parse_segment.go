@@ -134,7 +134,7 @@ func (p *Parser) expand(name string) *expansion {
 	inner := &Parser{schema: p.schema, zone: p.zone, now: p.now, segments: p.segments, expanded: p.expanded, expanding: append(slices.Clip(p.expanding), name)}
 	node, err := inner.saved(p.segments.saved[name])
 	if refused, ok := errors.AsType[*Error](err); ok && refused.Code != CodeSegmentCycle && refused.Code != CodeBrokenSegment {
-		err = &Error{Code: CodeBrokenSegment, Detail: fmt.Sprintf("segment %q does not fit the dataset any more, so save it again: %s", name, refused.Detail)}
+		err = &Error{Code: CodeBrokenSegment, Detail: fmt.Sprintf("segment %q does not fit the dataset any more, so save it again: %s", name, refused.Impersonal())}
 	}
 	e := &expansion{node, inner.size, inner.relative, err}
 	if e.relative {

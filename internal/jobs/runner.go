@@ -197,7 +197,8 @@ func (r *Runner) local(id string) *Run {
 
 // fresh shows a job of this instance as it is now, not as it was at the last heartbeat.
 func (r *Runner) fresh(row state.Job) (Job, error) {
-	if run := r.local(row.ID); run != nil && !row.State.Final() && row.Holder == r.holder {
+	// Success is stored with the work, a moment before this instance serves it, so it must wait too.
+	if run := r.local(row.ID); run != nil && (!row.State.Final() || row.State == state.Succeeded) && row.Holder == r.holder {
 		row = run.current()
 	}
 	return view(row)

@@ -4,6 +4,7 @@ package journal
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -122,7 +123,11 @@ func decode(entry state.Entry, schema *query.Schema) (*Batch, error) {
 			return batch, nil
 		}
 	}
-	return nil, &MisfitError{fmt.Sprintf("the live change of version %d: %v", entry.Version, err)}
+	cause := err.Error()
+	if refused, ok := errors.AsType[*query.Error](err); ok {
+		cause = refused.Impersonal()
+	}
+	return nil, &MisfitError{fmt.Sprintf("the live change of version %d: %s", entry.Version, cause)}
 }
 
 // MisfitError reports a stored change that a schema cannot hold.

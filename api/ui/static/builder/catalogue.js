@@ -51,12 +51,16 @@ function beyondTags({ dataset, segments }) {
       note: t('link'),
       create: () => make('related', { relation, direction: 'either', to: group(), where: group() }),
     })),
-    {
-      heading: t('Other'),
-      label: t('Random sample'),
-      create: () => make('bucket', { salt: 'sample', bounds: { ...bounds('0', '1000'), highOp: 'lt' } }),
-    },
-    ...(may('read') ? [{ heading: t('Other'), label: t('Ids'), create: () => make('ids', { values: [] }) }] : []),
+    ...(may('read')
+      ? [
+          {
+            heading: t('Other'),
+            label: t('Random sample'),
+            create: () => make('bucket', { salt: 'sample', bounds: { ...bounds('0', '1000'), highOp: 'lt' } }),
+          },
+          { heading: t('Other'), label: t('Ids'), create: () => make('ids', { values: [] }) },
+        ]
+      : []),
   ];
 }
 
