@@ -102,10 +102,12 @@ func TestOverloadGivesRightAnswersOr429(t *testing.T) {
 	for range 80 { // They come while the warehouse still hangs.
 		(<-replies).Refused(429, "queue_full")
 	}
+	assert.LessOrEqual(t, network.mostConnections(), connections)
 	thaw()
 	clients.Wait()
 	for range 20 {
 		assert.EqualValues(t, 100, (<-replies).OK()["count"])
 	}
-	assert.LessOrEqual(t, network.mostConnections(), connections)
+	// The driver frees a connection's place just before it pools it, so each may overlap its successor.
+	assert.LessOrEqual(t, network.mostConnections(), 2*connections)
 }
