@@ -58,8 +58,8 @@ func TestTheProposedConfigAttachesATable(t *testing.T) {
 	assert.NotEqual(t, before["as_of"], after["as_of"])
 
 	t.Run("on a schedule", func(t *testing.T) {
-		s := apitest.Start(t, configured(t, server.DSN(), `{datasets: {d: {table: users, id: user_id, refresh: "@every 1s"}}}`))
-		s.AwaitIndex("d")
+		s := apitest.Start(t, configured(t, server.DSN(), `{datasets: {d: {table: users, id: user_id, refresh: "@every 1s", tags: {loaded: {type: string}}}}}`))
+		assert.Equal(t, []string{"1"}, s.IDs("d", `{"prefix": {"loaded": "2"}}`))
 		clickhousetest.Exec(t, warehouse, `INSERT INTO lasso.users (user_id) VALUES (4)`)
 		s.Eventually("a refresh", func() bool {
 			return s.Post("d/count", `{"where": {"match_all": {}}, "engine": "index"}`).OK()["count"] == 4.0

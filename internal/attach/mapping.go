@@ -127,7 +127,7 @@ func (d *described) field(role, name string, field Field) (builder.Column, query
 // readableAs lists the tag types that a column can serve without a guess, by the type that suits it.
 var readableAs = map[query.Type][]query.Type{
 	query.String:    {query.String, query.Version},
-	query.Integer:   {query.Integer, query.Number, query.Boolean},
+	query.Integer:   {query.Integer, query.Number, query.Boolean, query.String},
 	query.Number:    {query.Number},
 	query.Boolean:   {query.Boolean},
 	query.Date:      {query.Date},
