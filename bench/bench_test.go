@@ -15,6 +15,9 @@ import (
 
 // A run fails if any answer differs, so this also checks Lasso against three other designs.
 func TestEverySectionAtATinySize(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a long sweep; run it without -short")
+	}
 	dir := t.TempDir()
 	benchmark := func(arguments ...string) string {
 		var report, log strings.Builder

@@ -114,6 +114,9 @@ func statements(t *testing.T, spread builder.Spread, buckets []query.Range) (all
 }
 
 func TestImpalaIsNeverSentARefusedShape(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a long sweep; run it without -short")
+	}
 	loops := 0
 	for seed, id := range []query.Type{query.Integer, query.String} {
 		data := storagetest.RandomDataset(storagetest.Shape{Seed: uint64(seed), Profiles: 100, IDType: id})
@@ -140,6 +143,9 @@ func TestImpalaIsNeverSentARefusedShape(t *testing.T) {
 }
 
 func TestLargeConditionsStayWithinImpalasLimits(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a long sweep; run it without -short")
+	}
 	leaves := func(from, count int) string {
 		list := make([]string, count)
 		for i := range list {

@@ -165,6 +165,9 @@ func requireEveryEncoding(t *testing.T, x *Index) {
 }
 
 func TestSizesAroundEdgesMatchTheEvaluator(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a long sweep; run it without -short")
+	}
 	for i, rows := range []int{2, 63, 64, 65, 2047, 2048, 2049, 9000, blockRows, blockRows + 1} {
 		t.Run(fmt.Sprint(rows), func(t *testing.T) {
 			tags := sampleTags
@@ -183,6 +186,9 @@ func TestSizesAroundEdgesMatchTheEvaluator(t *testing.T) {
 }
 
 func TestEveryRangeBoundary(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a long sweep; run it without -short")
+	}
 	const values = 48
 	// Heavy values lie among light ones, with gaps, and the second block lacks some.
 	data := newSample(query.Integer, blockRows+500, []sampleTag{plainTag("n", query.Integer, 0.97, skewedWithGaps)})

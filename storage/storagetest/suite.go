@@ -41,6 +41,9 @@ func Run(t *testing.T, backend Backend) {
 	if conditions == 0 {
 		conditions = 25
 	}
+	if testing.Short() {
+		largest, conditions = min(largest, 2000), conditions/3+1
+	}
 	for _, run := range []struct {
 		Shape
 		conditions int
