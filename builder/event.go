@@ -81,15 +81,16 @@ func (r *renderer) sequence(outer *Scope, leaf query.Sequence) Set {
 		return r.event(outer, query.Event{Name: first.Name, Where: first.Where, Time: leaf.Time, Count: query.KeyRange(1, math.MaxInt64)})
 	}
 	var names, marks []string
-	var tables []Table
 	for _, step := range leaf.Steps {
 		if !slices.Contains(names, step.Name) {
 			in := r.events(outer, step.Name, leaf.Time)
-			names, marks, tables = append(names, step.Name), append(marks, r.marks(in, step.Name, leaf.Steps)), append(tables, in.Table)
+			names, marks = append(names, step.Name), append(marks, r.marks(in, step.Name, leaf.Steps))
 		}
 	}
 	sql := r.dialect.Sequence(strings.Join(marks, " UNION ALL "), len(leaf.Steps), leaf.Within)
-	return Set{Selects: []string{sql}, Distinct: true, Events: tables}
+	// It names no Events: a ClickHouse shard that evaluates this subquery itself gives the set another
+	// name than the server that asked, which then cannot find an aggregate over it.
+	return Set{Selects: []string{sql}, Distinct: true}
 }
 
 // marks selects the events of one name that can be a step, and says which steps.

@@ -36,6 +36,33 @@ func TestCluster(t *testing.T) {
 		scattered.Profiles, scattered.Events["view"] = source.Profiles, source.Events["view"]
 		storagetest.Compare(t, sharded.Reader(scattered), data, 7, 3)
 	})
+	t.Run("sets of ids inside aggregates", func(t *testing.T) {
+		engine, oracle := sharded.Reader(source), storagetest.NewOracle(data)
+		baseline := query.Bucket{Salt: "half", Hi: query.Buckets / 2}
+		var audiences []query.Node
+		for _, leaf := range []string{
+			`{"event": {"name": "view", "where": {"terms": {"topics": ["a", "A"]}}}}`,
+			`{"event": {"name": "purchase", "time": {"gte": "now-7d"}, "count": {"lte": 1}, "sum": {"amount": {"lt": 9}}}}`,
+			`{"sequence": {"steps": [{"name": "view"}, {"name": "log-in"}], "within": "1h"}}`,
+			`{"related": {"relation": "similar", "to": {"sequence": {"steps": [{"name": "view"}, {"name": "view"}]}}}}`,
+			`{"related": {"relation": "similar", "to": {"event": {"name": "view"}}}}`,
+		} {
+			where, err := query.Parse(data.Schema, storagetest.Now, []byte(`{"and": [{"exists": {"field": "value"}}, `+leaf+`]}`))
+			require.NoError(t, err)
+			audiences = append(audiences, where)
+			for _, tag := range []string{"e'ma`il\\?", "interest"} {
+				request := storage.DistributionRequest{Where: where, Baseline: baseline, Tag: tag, Limit: 3, Values: query.ValueSet{All: true}}
+				want, _ := oracle.Distribution(t.Context(), request)
+				got, err := engine.Distribution(t.Context(), request)
+				assert.NoError(t, err, leaf)
+				assert.Equal(t, want, got, leaf)
+			}
+		}
+		want, _ := oracle.CountEach(t.Context(), audiences)
+		got, err := engine.CountEach(t.Context(), audiences)
+		require.NoError(t, err)
+		assert.Equal(t, want, got)
+	})
 	t.Run("events are read where their profiles are", func(t *testing.T) {
 		assert.Equal(t, "[1,2]", clickhousetest.Text(t, sharded, "SELECT arraySort(groupUniqArray(_shard_num)) FROM "+source.Profiles.Name))
 		statement, err := builder.Count(sharded.Dialect(), source, query.Event{Name: "view", Where: query.Const(true), Time: query.Timestamp.All(), Count: query.KeyRange(1, 9)})
