@@ -81,15 +81,31 @@ type Slot struct {
 // ProfileSlot is the place of the profiles.
 var ProfileSlot = Slot{Kind: storage.Profiles}
 
-// Fields returns the slot's tags or properties in a schema.
-func (s Slot) Fields(schema *query.Schema) query.Fields {
+// inSlot picks what a slot holds, from the three places in which schemas and definitions keep it.
+func inSlot[T any](s Slot, profiles T, events, links map[string]T) T {
 	switch s.Kind {
 	case storage.Events:
-		return schema.Events[s.Name]
+		return events[s.Name]
 	case storage.Links:
-		return schema.Relations[s.Name]
+		return links[s.Name]
 	}
-	return schema.Tags
+	return profiles
+}
+
+func putInSlot[T any](s Slot, value T, profiles *T, events, links map[string]T) {
+	switch s.Kind {
+	case storage.Events:
+		events[s.Name] = value
+	case storage.Links:
+		links[s.Name] = value
+	default:
+		*profiles = value
+	}
+}
+
+// Fields returns the slot's tags or properties in a schema.
+func (s Slot) Fields(schema *query.Schema) query.Fields {
+	return inSlot(s, schema.Tags, schema.Events, schema.Relations)
 }
 
 // AddFields adds or retypes the slot's fields in a schema that Clone made.
@@ -97,14 +113,7 @@ func (s Slot) AddFields(schema *query.Schema, more query.Fields) {
 	fields := query.Fields{}
 	maps.Copy(fields, s.Fields(schema))
 	maps.Copy(fields, more)
-	switch s.Kind {
-	case storage.Events:
-		schema.Events[s.Name] = fields
-	case storage.Links:
-		schema.Relations[s.Name] = fields
-	default:
-		schema.Tags = fields
-	}
+	putInSlot(s, fields, &schema.Tags, schema.Events, schema.Relations)
 }
 
 // Slots lists the tables that a schema calls for.
@@ -140,27 +149,12 @@ func decodeDefinition(row state.Dataset) (*Definition, error) {
 }
 
 // Table returns the table in a slot, or nil.
-func (d *Definition) Table(slot Slot) *Table {
-	switch slot.Kind {
-	case storage.Events:
-		return d.Events[slot.Name]
-	case storage.Links:
-		return d.Links[slot.Name]
-	}
-	return d.Profiles
-}
+func (d *Definition) Table(slot Slot) *Table { return inSlot(slot, d.Profiles, d.Events, d.Links) }
 
 // SetTables puts tables in their slots.
 func (d *Definition) SetTables(tables map[Slot]*Table) {
 	for slot, table := range tables {
-		switch slot.Kind {
-		case storage.Events:
-			d.Events[slot.Name] = table
-		case storage.Links:
-			d.Links[slot.Name] = table
-		default:
-			d.Profiles = table
-		}
+		putInSlot(slot, table, &d.Profiles, d.Events, d.Links)
 	}
 }
 
