@@ -2,8 +2,7 @@ package audience
 
 import (
 	"context"
-	"sync"
-	"time"
+	"fmt"
 
 	"lasso/internal/access"
 	"lasso/internal/catalog"
@@ -12,91 +11,64 @@ import (
 	"lasso/storage"
 )
 
-// Identifying says, by dataset and tag, whether a tag's values identify people. A string or integer
-// tag that it leaves out does so if its values are nearly unique.
-type Identifying map[string]map[string]bool
-
-// verdicts remembers which tags are nearly unique, since finding out reads the whole tag.
-type verdicts struct{ known sync.Map }
-
-type verdictKey struct{ dataset, tag string }
-
-type verdict struct {
-	unique           bool
-	generation       string
-	backlog, holders int64
-	at               time.Time
-}
-
-// verdictLife allows for an attached table that changes with no refresh.
-const verdictLife = 10 * time.Minute
-
-// holds reports whether too little has changed since for the verdict to be far wrong.
-func (v verdict) holds(snapshot *catalog.Snapshot) bool {
-	changes := snapshot.Backlog - v.backlog
-	return v.generation == snapshot.Profiles.Generation && 0 <= changes && changes <= v.holders/10 && time.Since(v.at) < verdictLife
-}
-
-// knownHidden is hides without an engine. It is not sure if the tag has yet to be read.
-func (s *Service) knownHidden(ctx context.Context, q *question, tag string) (hidden, sure bool) {
+// knownHidden is hides without an engine. It is not sure if the field has yet to be read.
+func (s *Service) knownHidden(ctx context.Context, q *question, f field) (hidden, sure bool) {
 	if access.From(ctx).May(access.Read) {
 		return false, true
 	}
-	if declared, found := s.Identifying[q.snapshot.Name][tag]; found {
+	if declared, found := s.Identifying[q.snapshot.Name][f.String()]; found {
 		return declared, true
 	}
-	if t := q.snapshot.Schema.Tags[tag].Type; t != query.String && t != query.Integer {
+	if dataset, _ := s.doubt(q.snapshot, f); dataset != "" {
+		return true, true
+	}
+	if t := f.slot.Fields(q.snapshot.Schema)[f.name].Type; t != query.String && t != query.Integer {
 		return false, true
 	}
-	stored, _ := s.verdicts.known.Load(verdictKey{q.snapshot.Name, tag})
-	last, found := stored.(verdict)
-	return last.unique, found && last.holds(q.snapshot)
+	return s.verdicts.recall(q.snapshot, f)
 }
 
 // hides reports whether a tag's values must be kept from the caller. Call it from a request's work.
 func (s *Service) hides(ctx context.Context, q *question, engine storage.Engine, tag string) (bool, error) {
-	if hidden, sure := s.knownHidden(ctx, q, tag); sure {
+	if hidden, sure := s.knownHidden(ctx, q, tagField(tag)); sure {
 		return hidden, nil
 	}
-	const placeholders = 3
-	spread, err := valueCounts(ctx, engine, tag, query.ValueSet{All: true}, placeholders)
-	if err != nil {
-		return true, err
-	}
-	found := verdict{
-		unique:     nearlyUnique(spread, q.snapshot.Schema.Tags[tag].Multi),
-		generation: q.snapshot.Profiles.Generation, backlog: q.snapshot.Backlog, holders: spread.Audience - spread.Missing, at: time.Now(),
-	}
-	s.verdicts.known.Store(verdictKey{q.snapshot.Name, tag}, found)
-	return found.unique, nil
+	found, err := tagVariety(ctx, engine, q.snapshot.Schema, tag)
+	return err != nil || s.verdicts.reach(q.snapshot, tagField(tag), found), err
 }
 
-// nearlyUnique reports whether a tag has more than one value for every two profiles that hold it.
-// The commonest values may be placeholders such as "none", so it also tries without them.
-func nearlyUnique(spread storage.Distribution, multi bool) bool {
-	const manyValues = 100
-	values, holders := spread.Distinct, spread.Audience-spread.Missing
-	if values >= manyValues && !multi {
-		for _, common := range spread.Rows {
-			values, holders = values-1, holders-common.Audience
-		}
-	}
-	return 2*values > holders
-}
-
-// refuseHidden refuses a caller from whom a tag's values are kept. at, which may be nil, named the tag.
-func (s *Service) refuseHidden(ctx context.Context, q *question, tag string, at *query.JSON) (err error) {
-	hidden, sure := s.knownHidden(ctx, q, tag)
-	if !sure {
+// refuseHidden refuses a caller from whom a field's values are kept. at, which may be nil, named the field.
+func (s *Service) refuseHidden(ctx context.Context, q *question, f field, at *query.JSON) (err error) {
+	hidden, sure := s.knownHidden(ctx, q, f)
+	switch {
+	case sure:
+	case f.slot == catalog.ProfileSlot:
 		_, err = s.run(ctx, q, q.started, func(ctx context.Context, engine storage.Engine) (err error) {
-			hidden, err = s.hides(ctx, q, engine, tag)
+			hidden, err = s.hides(ctx, q, engine, f.name)
+			return err
+		})
+	default:
+		err = s.WarehousePool.Do(ctx, func() error {
+			found, err := s.propertyVariety(ctx, q.snapshot, f)
+			hidden = err != nil || s.verdicts.reach(q.snapshot, f, found)
 			return err
 		})
 	}
 	if err != nil || !hidden {
 		return err
 	}
-	return pointedAt(at, fault.New(fault.Forbidden, "identifying_tag", `the values of tag %s identify people, so a key without the read scope may only ask "exists" of it`, query.Excerpt(tag)))
+	return pointedAt(at, fault.New(fault.Forbidden, "identifying_tag", `a key without the read scope may only ask "exists" of %s, %s`, query.Excerpt(f.String()), s.whyHidden(q.snapshot, f)))
+}
+
+func (s *Service) whyHidden(snapshot *catalog.Snapshot, f field) string {
+	dataset, name := s.doubt(snapshot, f)
+	switch {
+	case dataset == "" || s.Identifying[snapshot.Name][f.String()]:
+		return "as its values identify people"
+	case dataset == snapshot.Name:
+		return fmt.Sprintf("while the config file marks %s as identifying and the dataset has no such tag or property%s", query.Excerpt(name), query.Suggest(name, fieldNames(snapshot.Schema)))
+	}
+	return fmt.Sprintf("while the config file marks it as identifying in dataset %q, which does not exist", dataset)
 }
 
 func pointedAt(at *query.JSON, err error) error {
@@ -118,18 +90,51 @@ func (s *Service) screen(ctx context.Context, q *question) error {
 		if spot.At.Get("ids") != nil || spot.At.Get("bucket") != nil { // A few buckets, each of its own salt, single out any id.
 			return pointedAt(spot.At, caller.Need(access.Read, `a condition with "ids" or "bucket"`))
 		}
+		for _, property := range testedProperties(spot) {
+			if err := s.refuseHidden(ctx, q, property, spot.At); err != nil {
+				return err
+			}
+		}
 	}
 	for _, leaf := range tagLeaves(q.parser.Spots()) {
 		if !leaf.set.All {
-			if err := s.refuseHidden(ctx, q, leaf.tag, leaf.at); err != nil {
+			if err := s.refuseHidden(ctx, q, tagField(leaf.tag), leaf.at); err != nil {
 				return err
 			}
 		}
 	}
 	if at := q.body.Get("tag"); at != nil {
 		if tag, _, err := q.parser.Tag(at); err == nil {
-			return s.refuseHidden(ctx, q, tag, at)
+			return s.refuseHidden(ctx, q, tagField(tag), at)
 		}
 	}
 	return nil
+}
+
+// testedProperties lists the properties whose values one of the request's own leaves tests or sums.
+func testedProperties(spot query.Spot) (tested []field) {
+	if spot.At.Get("segment") != nil {
+		return nil
+	}
+	add := func(kind storage.Kind, owner string, where query.Node) {
+		query.EachLeaf(where, func(leaf query.Node) {
+			if match, ok := leaf.(query.Match); ok && !match.Set.All {
+				tested = append(tested, field{catalog.Slot{Kind: kind, Name: owner}, match.Tag})
+			}
+		})
+	}
+	switch leaf := spot.Node.(type) {
+	case query.Event:
+		add(storage.Events, leaf.Name, leaf.Where)
+		for _, sum := range leaf.Sums {
+			add(storage.Events, leaf.Name, query.Match{Tag: sum.Property})
+		}
+	case query.Sequence:
+		for _, step := range leaf.Steps {
+			add(storage.Events, step.Name, step.Where)
+		}
+	case query.Join:
+		add(storage.Links, leaf.Relation, leaf.Where)
+	}
+	return tested
 }

@@ -39,7 +39,7 @@ func (s *Service) Values(ctx context.Context, dataset, name, text string, limit 
 	if !known {
 		return answer, fault.New(fault.Invalid, string(query.CodeUnknownTag), "unknown tag %s%s", query.Excerpt(name), query.Suggest(name, q.snapshot.Schema.Tags.Names()))
 	}
-	if err := s.refuseHidden(ctx, q, name, nil); err != nil {
+	if err := s.refuseHidden(ctx, q, tagField(name), nil); err != nil {
 		return answer, err
 	}
 	var rows []storage.DistributionRow

@@ -15,6 +15,7 @@ func (s *Service) startChores(ctx context.Context) {
 	s.every(ctx, 10*time.Second, "ending abandoned jobs", s.Jobs.Tend, nil)
 	s.every(ctx, time.Second, "starting compactions", s.Live.CompactDue, nil)
 	s.every(ctx, time.Second, "starting refreshes", s.Attach.RefreshDue, nil)
+	s.every(ctx, time.Second, "checking the names under identifying", s.Audience.WarnOfStrayMarks(), nil)
 	s.every(ctx, 30*time.Second, "dropping unused tables", s.Catalog.Sweep, s.Catalog.Idle())
 }
 

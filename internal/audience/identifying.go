@@ -1,0 +1,107 @@
+package audience
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+
+	"lasso/internal/catalog"
+	"lasso/query"
+)
+
+// Identifying says, by dataset and then by tag, EVENT.PROPERTY or RELATION.PROPERTY, whether the
+// values identify people. Strings and integers that it leaves out do so if they are nearly unique.
+type Identifying map[string]map[string]bool
+
+// UnmarshalYAML refuses a name with no value, which would otherwise read as false.
+func (all *Identifying) UnmarshalYAML(decode func(any) error) error {
+	var written map[string]map[string]*bool
+	if err := decode(&written); err != nil {
+		return err
+	}
+	for dataset, marks := range written {
+		if err := query.CheckName("dataset", dataset); err != nil {
+			return fmt.Errorf("identifying: %w", err)
+		}
+		for name, mark := range marks {
+			if mark == nil {
+				return fmt.Errorf("identifying: %s of dataset %q needs true or false", query.Excerpt(name), dataset)
+			}
+		}
+	}
+	return decode((*map[string]map[string]bool)(all))
+}
+
+// field is a tag, or a property of an event or a relation.
+type field struct {
+	slot catalog.Slot
+	name string
+}
+
+func tagField(name string) field { return field{catalog.ProfileSlot, name} }
+
+// String is the field's name in Identifying.
+func (f field) String() string {
+	if f.slot == catalog.ProfileSlot {
+		return f.name
+	}
+	return f.slot.Name + "." + f.name
+}
+
+func hasField(schema *query.Schema, name string) bool {
+	owner, property, _ := strings.Cut(name, ".") // The name of an event or a relation has no dot.
+	return schema.Tags[name].Type != "" || schema.Events[owner][property].Type != "" || schema.Relations[owner][property].Type != ""
+}
+
+func fieldNames(schema *query.Schema) (names []string) {
+	for _, slot := range catalog.Slots(schema) {
+		for _, name := range slot.Fields(schema).Names() {
+			names = append(names, field{slot, name}.String())
+		}
+	}
+	return names
+}
+
+// doubt names a mark of the config file that fits nothing and may have been meant for a field, or
+// gives "". What is misspelt cannot be told from what has yet to be loaded, so both fail safe.
+func (s *Service) doubt(snapshot *catalog.Snapshot, f field) (dataset, name string) {
+	for name, marked := range s.Identifying[snapshot.Name] {
+		if marked && !hasField(snapshot.Schema, name) {
+			return snapshot.Name, name
+		}
+	}
+	for dataset, marks := range s.Identifying {
+		if marks[f.String()] && !slices.Contains(s.Catalog.Names(), dataset) {
+			return dataset, f.String()
+		}
+	}
+	return "", ""
+}
+
+// WarnOfStrayMarks returns a chore that logs, once each, the names in Identifying that fit nothing.
+func (s *Service) WarnOfStrayMarks() func(context.Context) error {
+	warned := map[[2]string]bool{}
+	return func(ctx context.Context) error {
+		served := s.Catalog.Names()
+		for dataset, marks := range s.Identifying {
+			schema := &query.Schema{}
+			if slices.Contains(served, dataset) {
+				definition, _, err := s.Catalog.Definition(ctx, dataset)
+				if err != nil {
+					return err
+				}
+				schema = definition.Schema
+			}
+			for _, name := range slices.Sorted(maps.Keys(marks)) {
+				if key := [2]string{dataset, name}; !warned[key] && !hasField(schema, name) {
+					warned[key] = true
+					slog.Warn("the config file's identifying names what does not exist", "dataset", dataset, "name", name)
+				}
+			}
+		}
+		return nil
+	}
+}
