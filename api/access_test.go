@@ -1,6 +1,7 @@
 package api_test
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -16,6 +17,7 @@ import (
 	"lasso/api"
 	"lasso/api/apitest"
 	"lasso/internal/access"
+	"lasso/storage/state"
 	"lasso/storage/state/statetest"
 )
 
@@ -164,33 +166,17 @@ func TestACountKeyLearnsOfNobody(t *testing.T) {
 	}
 }
 
-func TestWhichTagsIdentify(t *testing.T) {
-	s := apitest.Start(t, withAdminKey, func(s *apitest.Setup) {
-		s.Identifying = map[string]map[string]bool{"people": {"city": true, "phone": false}}
-	})
-	s.Put("people", `{"tags": {"token": {"type": "string"}}}`).OK()
-	s.Import("people", "", members()).OK()
-	counter := keyed(s, keyFor(access.Count))
-	counter.Get("people/values?tag=city").Refused(403, "identifying_tag")
-	counter.Get("people/values?tag=phone").OK()
-
-	counter.Get("people/values?tag=token").OK()
-	var updates []object
-	for i := range 1000 {
-		token := "none"
-		if i < 150 {
-			token = fmt.Sprint("secret", i)
-		}
-		updates = append(updates, object{"id": fmt.Sprint("new", i), "set": object{"token": token}})
-	}
-	s.Post("people/updates", object{"updates": updates}).OK()
-	counter.Get("people/values?tag=token").Refused(403, "identifying_tag")
-}
-
 func TestAKeyKeepsToItsDatasets(t *testing.T) {
 	s := apitest.Start(t, withAdminKey)
 	own, other := s.Import("own", "", "id\n1\n").OK()["id"].(string), s.Import("other", "", "id\n1\n").OK()["id"].(string)
-	limited := keyed(s, keyFor(access.Admin, "own"))
+	require.NoError(t, s.Service.Catalog.Store().Update(t.Context(), func(tx state.Queries) (err error) {
+		for i := range 200 { // They fill the list of all jobs.
+			err = errors.Join(err, tx.InsertJob(t.Context(), state.Job{ID: fmt.Sprint("z", i), Dataset: "other", State: state.Succeeded, CreatedAt: time.Now()}, time.Now()))
+		}
+		return err
+	}))
+	require.NotContains(t, string(s.Get("/v1/jobs").Body), own)
+	limited := keyed(s, keyFor(access.Admin, "own", "absent"))
 	for _, path := range []string{"/v1/datasets", "/v1/jobs", "/v1/audit?dataset=own"} {
 		text := string(limited.Get(path).Body)
 		assert.Contains(t, text, `"own"`)

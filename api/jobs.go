@@ -87,12 +87,11 @@ func showJobTo(c *gin.Context, j jobs.Job) job {
 }
 
 func (s server) listJobs(c *gin.Context) (any, error) {
-	all, err := s.Jobs.List(c.Request.Context())
+	ctx := c.Request.Context()
+	all, err := s.Jobs.List(ctx, access.From(ctx).Datasets)
 	list := jobList{[]job{}}
 	for _, j := range all {
-		if access.From(c.Request.Context()).Sees(j.Dataset) {
-			list.Jobs = append(list.Jobs, showJobTo(c, j))
-		}
+		list.Jobs = append(list.Jobs, showJobTo(c, j))
 	}
 	return list, err
 }

@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -195,13 +196,17 @@ func (r *Runner) local(id string) *Run {
 	return r.runs[id]
 }
 
-// fresh shows a job of this instance as it is now, not as it was at the last heartbeat.
-func (r *Runner) fresh(row state.Job) (Job, error) {
+// show shows a job of this instance as it is now, not as it was at the last heartbeat.
+func (r *Runner) show(ctx context.Context, row state.Job) (Job, error) {
 	// Success is stored with the work, a moment before this instance serves it, so it must wait too.
 	if run := r.local(row.ID); run != nil && (!row.State.Final() || row.State == state.Succeeded) && row.Holder == r.holder {
 		row = run.current()
 	}
-	return view(row)
+	job, err := view(row)
+	if show := r.kinds[row.Kind].Show; err == nil && show != nil && row.State == state.Succeeded {
+		job.Result, err = show(ctx, row.Result)
+	}
+	return job, err
 }
 
 // Get returns one job.
@@ -213,27 +218,21 @@ func (r *Runner) Get(ctx context.Context, id string) (Job, error) {
 	if err != nil {
 		return Job{}, err
 	}
-	if revise := r.kinds[row.Kind].Revise; revise != nil && row.State == state.Succeeded {
-		if err = revise(ctx, row.Dataset, id); err == nil {
-			row, err = r.store.Job(ctx, id)
-		}
-		if err != nil {
-			return Job{}, err
-		}
-	}
-	return r.fresh(row)
+	return r.show(ctx, row)
 }
 
-// List returns the newest jobs.
-func (r *Runner) List(ctx context.Context) ([]Job, error) {
-	rows, err := r.store.Jobs(ctx, listed)
+// List returns the newest jobs of some datasets or, given none, of all. One whose result cannot be
+// shown, on a full disk say, has none, and Get tells why.
+func (r *Runner) List(ctx context.Context, datasets []string) ([]Job, error) {
+	rows, err := r.store.Jobs(ctx, datasets, listed)
 	all := make([]Job, len(rows))
 	for i, row := range rows {
-		if all[i], err = r.fresh(row); err != nil {
-			break
+		var unshown error
+		if all[i], unshown = r.show(ctx, row); unshown != nil {
+			all[i].Result = nil
 		}
 	}
-	return all, err
+	return all, cmp.Or(err, ctx.Err())
 }
 
 // Wait returns a job once it has ended.

@@ -2,6 +2,7 @@ package state
 
 import (
 	"context"
+	"strings"
 	"time"
 )
 
@@ -59,11 +60,6 @@ func (q Queries) SaveJob(ctx context.Context, job Job, until time.Time) error {
 	return err
 }
 
-// ReviseJobResult replaces the result of a job that succeeded.
-func (q Queries) ReviseJobResult(ctx context.Context, id string, result []byte) error {
-	return q.exec(ctx, `UPDATE jobs SET result = ? WHERE id = ? AND state = 'succeeded'`, result, id)
-}
-
 // SaveOrder stores what any instance needs to go on with a job.
 func (q Queries) SaveOrder(ctx context.Context, id string, body []byte) error {
 	return q.exec(ctx, `REPLACE INTO job_orders (id, body, takeovers) VALUES (?, ?, 0)`, id, body)
@@ -101,9 +97,16 @@ func (q Queries) Job(ctx context.Context, id string) (job Job, err error) {
 	return job, err
 }
 
-// Jobs lists the newest jobs first. Ids sort by time.
-func (q Queries) Jobs(ctx context.Context, limit int) ([]Job, error) {
-	return list(ctx, q, (*Job).targets, `SELECT `+jobColumns+` FROM jobs ORDER BY id DESC LIMIT ?`, limit)
+// Jobs lists the newest jobs first, of some datasets or, given none, of all. Ids sort by time.
+func (q Queries) Jobs(ctx context.Context, datasets []string, limit int) ([]Job, error) {
+	filter, args := ``, []any{}
+	if len(datasets) > 0 {
+		filter = ` WHERE dataset IN (?` + strings.Repeat(`, ?`, len(datasets)-1) + `)`
+	}
+	for _, dataset := range datasets {
+		args = append(args, dataset)
+	}
+	return list(ctx, q, (*Job).targets, `SELECT `+jobColumns+` FROM jobs`+filter+` ORDER BY id DESC LIMIT ?`, append(args, limit)...)
 }
 
 // AskToCancelJob flags an unfinished job for its holder to stop.
