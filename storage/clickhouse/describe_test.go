@@ -52,6 +52,11 @@ func TestAttachedTypes(t *testing.T) {
 		{"LowCardinality(FixedString(4))", "''", "", ""},
 		{"IPv4", "'10.0.0.1'", "", "10.0.0.1"},
 		{"SimpleAggregateFunction(anyLast, Nullable(String))", "'x'", "", "x"},
+		{"SimpleAggregateFunction(max, String)", "'x'", "", "x"},
+		{"SimpleAggregateFunction(sum, Int64)", "-7", "", "-7"},
+		{"LowCardinality(Int64)", "-7", "", "-7"},
+		{"LowCardinality(Nullable(Float64))", "0.5", "", "0.5"},
+		{"LowCardinality(Date)", "'2024-01-31'", "", "2024-01-31"},
 		{"Bool", "false", "", "false"},
 		{"UInt8", "2", query.Boolean, "true"},
 		{"String", "'TRUE'", query.Boolean, "true"},
@@ -97,7 +102,7 @@ func TestAttachedTypes(t *testing.T) {
 	} {
 		t.Run(c.native+" "+c.stored, func(t *testing.T) {
 			table := fmt.Sprint("types", i)
-			clickhousetest.Exec(t, w, fmt.Sprintf("CREATE TABLE %s (id Int8, one %s, list Array(%[2]s)) ENGINE = Memory", table, c.native),
+			clickhousetest.Exec(t, w, fmt.Sprintf("CREATE TABLE %s (id Int8, one %s, list Array(%[2]s)) ENGINE = Memory SETTINGS allow_suspicious_low_cardinality_types = 1", table, c.native),
 				fmt.Sprintf("INSERT INTO %s VALUES (1, %s, [%[2]s, %[2]s]), (-1, %[2]s, [])", table, c.stored))
 			source := attach(t, w, table, query.Integer, c.as)
 			want := query.Profile{ID: query.ID{Number: 1}, Tags: query.Row{}}

@@ -110,13 +110,21 @@ func Unwrap(columnType, wrapper string) (string, bool) {
 	return columnType, false
 }
 
+// stored gives the T of SimpleAggregateFunction(f, T), which is sent as a T.
+func stored(columnType string) string {
+	if arguments, found := Unwrap(columnType, "SimpleAggregateFunction"); found {
+		_, columnType, _ = strings.Cut(arguments, ", ")
+	}
+	return columnType
+}
+
 func (d *decoder) column(columnType string, count int) Column {
 	var c Column
 	var array, nullable bool
-	c.Type, array = Unwrap(columnType, "Array")
-	c.Type, c.Coded = Unwrap(c.Type, "LowCardinality")
+	c.Type, array = Unwrap(stored(columnType), "Array")
+	c.Type, c.Coded = Unwrap(stored(c.Type), "LowCardinality")
 	c.Type, nullable = Unwrap(c.Type, "Nullable")
-	if c.Coded && (nullable || c.Type != "String") || c.Type != "String" && widths[c.Type] == 0 {
+	if c.Type = stored(c.Type); c.Coded && nullable || c.Type != "String" && widths[c.Type] == 0 {
 		d.fail(fmt.Errorf("type %s is not supported", columnType))
 	}
 	if c.Coded {
@@ -133,15 +141,31 @@ func (d *decoder) column(columnType string, count int) Column {
 	switch {
 	case count == 0 || d.err != nil:
 	case c.Coded:
-		c.numberType = [...]string{"UInt8", "UInt16", "UInt32", "UInt64"}[d.word()&3]
-		c.Texts = d.texts(int(d.word()))
-		c.numbers = d.take(int(d.word()) * widths[c.numberType])
+		d.coded(&c)
 	case c.Type == "String":
 		c.Texts = d.texts(count)
 	default:
 		c.numberType, c.numbers = c.Type, d.take(count*widths[c.Type])
 	}
 	return c
+}
+
+// coded reads a dictionary and its codes. Only text stays coded.
+func (d *decoder) coded(c *Column) {
+	c.numberType = [...]string{"UInt8", "UInt16", "UInt32", "UInt64"}[d.word()&3]
+	entries, width := int(d.word()), widths[c.Type]
+	if width == 0 {
+		c.Texts = d.texts(entries)
+	}
+	dictionary := d.take(entries * width)
+	c.numbers = d.take(int(d.word()) * widths[c.numberType])
+	if width > 0 {
+		var numbers []byte
+		for _, code := range AppendTo[int64](nil, *c) {
+			numbers = append(numbers, dictionary[int(code)*width:][:width]...)
+		}
+		c.Coded, c.numberType, c.numbers = false, c.Type, numbers
+	}
 }
 
 func (d *decoder) texts(count int) []string {
