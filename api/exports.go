@@ -12,6 +12,8 @@ import (
 	"lasso/internal/delivery"
 	"lasso/internal/export"
 	"lasso/internal/jobs"
+	"lasso/internal/journal"
+	"lasso/internal/live"
 )
 
 const (
@@ -115,18 +117,26 @@ func (s server) deleteExport(c *gin.Context) (any, error) {
 	return deleted{c.Param("export")}, s.Exports.Delete(c.Request.Context(), c.Param("dataset"), c.Param("export"))
 }
 
-// download cuts the connection if the file cannot be read to its end: the answer is then shorter than it said.
+// download cuts the connection if the file cannot be sent to its end: the answer is then shorter than it said.
 func (s server) download(c *gin.Context) (any, error) {
-	file, err := s.Exports.Download(c.Request.Context(), c.Param("dataset"), c.Param("export"), c.Param("file"))
+	x := exchangeOf(c)
+	cut := func() { _ = x.control.SetWriteDeadline(time.Unix(1, 0)) } // It fails only with no connection.
+	return nil, s.Exports.Download(c.Request.Context(), c.Param("dataset"), c.Param("export"), c.Param("file"), cut, func(file *export.Download) {
+		c.Header("ETag", `"`+file.SHA256+`"`)
+		c.Header("Content-Type", file.ContentType)
+		c.Header("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": file.Name}))
+		http.ServeContent(x, c.Request, "", time.Time{}, file)
+		x.Flush() // Or net/http would send the last bytes when an erasure no longer waits for them.
+	})
+}
+
+// erase answers once no instance is sending a file that holds the erased.
+func (s server) erase(c *gin.Context) (any, error) {
+	answer, err := s.writing(journal.Erasures)(c)
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
-	c.Header("ETag", `"`+file.SHA256+`"`)
-	c.Header("Content-Type", file.ContentType)
-	c.Header("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": file.Name}))
-	http.ServeContent(c.Writer, c.Request, "", time.Time{}, file)
-	return nil, nil
+	return answer, s.Exports.AwaitDownloads(c.Request.Context(), c.Param("dataset"), answer.(live.Answer).Version)
 }
 
 type destinationList struct {

@@ -46,6 +46,7 @@ func (s *Service) work(ctx context.Context, run *jobs.Run) (any, error) {
 }
 
 func (j *job) succeed(ctx context.Context, tx state.Queries, result Result) error {
+	result.Files = nil // Their checksums would outlast an erasure. show takes them from the export.
 	j.result = &result
 	return j.run.Succeed(ctx, tx, result)
 }

@@ -45,8 +45,8 @@ func New(datasets *catalog.Catalog, library *segments.Library, exports *export.S
 			return nil, fmt.Errorf("destination %q: %w", name, err)
 		}
 	}
-	runner.Register(kindExport, jobs.Kind{Task: s.work, Revise: exports.Revise})
-	runner.Register(kindDelivery, jobs.Kind{Task: s.work})
+	runner.Register(kindExport, jobs.Kind{Task: s.work, Show: s.show})
+	runner.Register(kindDelivery, jobs.Kind{Task: s.work, Show: s.show})
 	return s, nil
 }
 
@@ -69,6 +69,22 @@ type Result struct {
 	Delivery *Status `json:"delivery,omitempty"`
 	// Held says that a schedule has not sent the export, and waits for an approval.
 	Held bool `json:"held,omitempty"`
+}
+
+// show gives a stored result its export's manifest as that is now, since an erasure changes it.
+func (s *Service) show(ctx context.Context, stored []byte) ([]byte, error) {
+	var result Result
+	if err := json.Unmarshal(stored, &result); err != nil {
+		return nil, err
+	}
+	e, err := s.exports.Revise(ctx, result.Dataset, result.ID)
+	if err != nil {
+		return nil, err
+	}
+	if result.Files = []export.File{}; e != nil {
+		result.Manifest = e.Manifest()
+	}
+	return json.Marshal(result)
 }
 
 func (s *Service) check(ctx context.Context, dataset string, body []byte) (*export.Request, error) {

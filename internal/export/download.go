@@ -2,10 +2,10 @@ package export
 
 import (
 	"context"
+	"errors"
 	"io"
 	"os"
 	"slices"
-	"time"
 
 	"lasso/internal/fault"
 	"lasso/query"
@@ -15,49 +15,57 @@ import (
 type Download struct {
 	File
 	io.Seeker
-	io.Closer
 	ContentType string
 
-	file    *os.File
-	check   func() error
-	checked time.Time
+	file      *os.File
+	permitted context.Context
+}
+
+func (d *Download) Read(into []byte) (int, error) {
+	if err := context.Cause(d.permitted); err != nil {
+		return 0, err
+	}
+	return d.file.Read(into)
 }
 
 var contentTypes = map[string]string{"csv": "text/csv; charset=utf-8", "jsonl": "application/jsonl", "parquet": "application/vnd.apache.parquet"}
 
-// checkPeriod is how long a download that is under way goes without asking about erasures.
-const checkPeriod = 50 * time.Millisecond
+// Download has send pass on a file, by its name in the manifest. An erasure of anyone in the file
+// is not acknowledged until send has returned. To hasten that, reads fail, and cut is called again
+// and again to end a write that waits for its reader.
+func (s *Service) Download(ctx context.Context, dataset, id, name string, cut func(), send func(*Download)) error {
+	for {
+		if err := s.tryDownload(ctx, dataset, id, name, cut, send); !errors.Is(err, errStale) {
+			return err
+		}
+	}
+}
 
-// Download opens a file by its name in the manifest.
-func (s *Service) Download(ctx context.Context, dataset, id, name string) (*Download, error) {
+func (s *Service) tryDownload(ctx context.Context, dataset, id, name string, cut func(), send func(*Download)) error {
 	e, err := s.Get(ctx, dataset, id)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	index := slices.IndexFunc(e.Parts, func(part Part) bool { return part.Name == name })
 	if index < 0 || name == "" {
-		return nil, fault.New(fault.NotFound, "unknown_file", "export %s has no file %s", id, query.Excerpt(name))
+		return fault.New(fault.NotFound, "unknown_file", "export %s has no file %s", id, query.Excerpt(name))
 	}
 	file, e, err := s.open(ctx, e, index, func(part Part) string { return part.Data })
 	if err != nil {
-		return nil, err
-	}
-	opened := e.Parts[index].File
-	check := func() (err error) {
-		if e, err = s.clean(ctx, e); err == nil && e.Parts[index].SHA256 != opened.SHA256 {
-			err = fault.New(fault.Conflict, "file_changed", "someone in the file has been erased; download it again")
-		}
 		return err
 	}
-	return &Download{opened, file, file, contentTypes[string(e.Format)], file, check, time.Now()}, nil
-}
-
-func (d *Download) Read(into []byte) (int, error) {
-	if time.Since(d.checked) > checkPeriod {
-		if err := d.check(); err != nil {
-			return 0, err
-		}
-		d.checked = time.Now()
+	defer file.Close()
+	p := &permit{service: s, export: *e, index: index}
+	// The lease comes first: an erasure then either finds it, or is found by the check.
+	if err := p.extend(ctx, e.Clean); err != nil {
+		return err
 	}
-	return d.file.Read(into)
+	defer p.giveUp(ctx)
+	if err := p.check(ctx); err != nil {
+		return err
+	}
+	p.during(ctx, cut, func(permitted context.Context) {
+		send(&Download{e.Parts[index].File, file, contentTypes[string(e.Format)], file, permitted})
+	})
+	return nil
 }

@@ -2,9 +2,7 @@ package export
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"maps"
 	"slices"
 	"sync"
 
@@ -106,7 +104,7 @@ func (s *Service) revise(ctx context.Context, e *Export, gone *gone) (_ *Export,
 		err = SyncFolder(s.folder.file(e.ID, ""))
 	}
 	if err == nil {
-		err = s.store.Update(ctx, func(tx state.Queries) error { return next.replace(ctx, tx) })
+		err = s.replace(ctx, &next)
 	}
 	if err == nil {
 		return &next, s.removeReplaced(&next)
@@ -120,15 +118,23 @@ func (s *Service) revise(ctx context.Context, e *Export, gone *gone) (_ *Export,
 	return nil, err
 }
 
-// rewrite gives a part new files if it holds anyone who is gone.
-func (r *revision) rewrite(ctx context.Context, old *Export, index int, gone *gone) error {
-	err := r.service.Runs(ctx, old, index, func(run *Run) error {
+// holds reports whether anyone who is gone is in a part, as it is in this or a later revision.
+func (s *Service) holds(ctx context.Context, e *Export, index int, gone *gone) (bool, error) {
+	err := s.Runs(ctx, e, index, func(run *Run) error {
 		if gone.among(run.IDs) {
 			return errEnough
 		}
 		return nil
 	})
-	if !errors.Is(err, errEnough) {
+	if errors.Is(err, errEnough) {
+		return true, nil
+	}
+	return false, err
+}
+
+// rewrite gives a part new files if it holds anyone who is gone.
+func (r *revision) rewrite(ctx context.Context, old *Export, index int, gone *gone) error {
+	if stale, err := r.service.holds(ctx, old, index, gone); !stale {
 		return err
 	}
 	file, name, err := r.create()
@@ -150,54 +156,36 @@ func (r *revision) rewrite(ctx context.Context, old *Export, index int, gone *go
 	return r.render(ctx, part)
 }
 
-// replace stores the export's next revision, in its job's result too.
-func (e *Export) replace(ctx context.Context, tx state.Queries) error {
+// replace stores the export's next revision.
+func (s *Service) replace(ctx context.Context, e *Export) error {
 	row, err := e.row()
 	if err != nil {
 		return err
 	}
-	if _, err := tx.LockDataset(ctx, e.Dataset, -1); err != nil { // Its job may be about to store its result.
-		return err
-	}
-	if err := tx.ReviseExport(ctx, row); err != nil {
-		return err
-	}
-	job, err := tx.Job(ctx, e.ID)
-	if errors.Is(err, state.ErrNotFound) || err == nil && job.State != state.Succeeded {
-		return nil
-	}
-	var result, manifest map[string]json.RawMessage
-	text, _ := json.Marshal(e.Manifest()) // Its record has just been encoded.
-	if err = errors.Join(err, json.Unmarshal(job.Result, &result), json.Unmarshal(text, &manifest)); err != nil {
-		return err
-	}
-	maps.Copy(result, manifest)
-	if text, err = json.Marshal(result); err != nil {
-		return err
-	}
-	return tx.ReviseJobResult(ctx, e.ID, text)
+	return s.store.Update(ctx, func(tx state.Queries) error { return tx.ReviseExport(ctx, row) })
 }
 
-// Revise brings an export up to date with erasures, if it is still there.
-func (s *Service) Revise(ctx context.Context, dataset, id string) error {
+// Revise brings an export up to date with erasures, even if it has expired. It returns nil if it is gone.
+func (s *Service) Revise(ctx context.Context, dataset, id string) (*Export, error) {
 	e, err := s.stored(ctx, dataset, id)
 	if err == nil {
-		_, err = s.clean(ctx, e)
+		e, err = s.clean(ctx, e)
 	}
 	switch {
 	case errors.Is(err, errFilesLost): // What is left of it cannot be cleaned.
-		return s.remove(ctx, dataset, id)
+		return nil, s.remove(ctx, dataset, id)
 	case fault.Is(err, fault.NotFound):
-		return nil
+		return nil, nil
 	}
-	return err
+	return e, err
 }
 
 // Scrub takes erased people out of everything that is kept of a dataset's exports.
 func (s *Service) Scrub(ctx context.Context, dataset string, erased *journal.Erased) error {
 	ids, err := s.store.ExportIDs(ctx, dataset)
 	for _, id := range ids {
-		err = errors.Join(err, s.Revise(ctx, dataset, id), s.scrubSkips(ctx, dataset, id, erased))
+		_, failure := s.Revise(ctx, dataset, id)
+		err = errors.Join(err, failure, s.scrubSkips(ctx, dataset, id, erased))
 	}
 	return errors.Join(err, s.Sweep(ctx))
 }

@@ -172,7 +172,7 @@ func (s *Service) Get(ctx context.Context, dataset, id string) (*Export, error) 
 	return s.clean(ctx, e)
 }
 
-// List shows a dataset's newest exports, as they were when last read.
+// List shows a dataset's newest exports.
 func (s *Service) List(ctx context.Context, dataset string) ([]Manifest, error) {
 	const listed = 100
 	if _, _, err := s.catalog.Definition(ctx, dataset); err != nil {
@@ -181,7 +181,7 @@ func (s *Service) List(ctx context.Context, dataset string) ([]Manifest, error) 
 	ids, err := s.store.ExportIDs(ctx, dataset)
 	all := []Manifest{}
 	for _, id := range ids[:min(len(ids), listed)] {
-		if e, err := s.unexpired(ctx, dataset, id); err == nil {
+		if e, err := s.Get(ctx, dataset, id); err == nil {
 			all = append(all, e.Manifest())
 		} else if !fault.Is(err, fault.NotFound) {
 			return nil, err

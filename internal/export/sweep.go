@@ -114,5 +114,6 @@ func (s *Service) catchUp(ctx context.Context, e *Export) error {
 	if err != nil || len(erasures) == 0 || erasures[0].Version > definition.Tidied {
 		return err
 	}
-	return s.Revise(ctx, e.Dataset, e.ID)
+	_, err = s.Revise(ctx, e.Dataset, e.ID)
+	return err
 }

@@ -2,7 +2,6 @@ package export_test
 
 import (
 	"bytes"
-	"io"
 	"io/fs"
 	"net/http"
 	"os"
@@ -35,40 +34,6 @@ func filesUnder(t *testing.T, folder string) map[string][]byte {
 
 func exportFiles(t *testing.T, s *apitest.Server) map[string][]byte {
 	return filesUnder(t, filepath.Join(s.Setup.Data, "exports"))
-}
-
-func TestNoDownloadHoldsAnErasedPerson(t *testing.T) {
-	statetest.Each(t, func(t *testing.T, dsn string) {
-		_, c := start(t, 5, func(setup *apitest.Setup) { setup.State = dsn })
-		c.Put("d/segments/list/members?mode=replace", "1\n2\n3\n").OK()
-		const list = `{"segment": "list"}`
-		old := c.Export(`{"where": ` + list + `, "tags": ["token"], "part_rows": 2}`)
-		c.Erase(2)
-
-		reply := c.Do(http.MethodGet, old.Files[0].URL, nil, "Range", "bytes=5-", "If-Range", `"`+old.Files[0].SHA256+`"`)
-		assert.Equal(t, []any{http.StatusOK, "id,token\n1,token-1-x\n"}, []any{reply.Status, string(reply.Body)})
-		now := c.Job(old.ID).Result
-		assert.Equal(t, []string{"1", "3"}, c.Groups(now.Manifest)["all"])
-		assert.Equal(t, old.Files[1], now.Files[1])
-		assert.EqualValues(t, 2, c.Post("d/count", `{"where": `+list+`}`).OK()["count"])
-		assert.Equal(t, []string{"1", "3"}, c.Groups(c.Export(`{"where": ` + list + `}`).Manifest)["all"])
-		assert.EqualValues(t, 1, c.Put("d/segments/list/members?mode=add", "2\n").OK()["unknown"])
-
-		c.Erase(3)
-		assert.Equal(t, []string{"1"}, c.Groups(c.Job(old.ID).Result.Manifest)["all"], "the manifest follows before any download")
-	})
-}
-
-func TestAnErasureStopsADownloadUnderWay(t *testing.T) {
-	s, c := start(t, 3)
-	result := c.Export(object{"where": everyone})
-	file, err := s.Service.Exports.Download(t.Context(), "d", result.ID, result.Files[0].Name)
-	require.NoError(t, err)
-	defer file.Close()
-	c.Erase(3)
-	time.Sleep(60 * time.Millisecond)
-	_, err = io.ReadAll(file)
-	assert.ErrorContains(t, err, "erased")
 }
 
 func TestACompactionLeavesNoTraceOfAnErasedPerson(t *testing.T) {

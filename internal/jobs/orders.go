@@ -16,8 +16,8 @@ import (
 // crash, and holds a worker only inside Run.Work, so waiting for another system starves nobody.
 type Kind struct {
 	Task Task
-	// Revise, if set, brings the stored result of a job that succeeded up to date before Get reads it.
-	Revise func(ctx context.Context, dataset, id string) error
+	// Show, if set, turns the stored result of a job that succeeded into the one to show now.
+	Show func(ctx context.Context, stored []byte) ([]byte, error)
 }
 
 const (

@@ -32,3 +32,8 @@ func (q Queries) DropLeases(ctx context.Context, holder string, now time.Time) e
 func (q Queries) Leases(ctx context.Context) ([]Lease, error) {
 	return list(ctx, q, func(l *Lease) []any { return []any{&l.Resource, &l.Holder} }, `SELECT resource, holder FROM leases`)
 }
+
+// LiveLeases lists the resources of the leases that have not expired.
+func (q Queries) LiveLeases(ctx context.Context, now time.Time) ([]string, error) {
+	return list(ctx, q, itself[string], `SELECT resource FROM leases WHERE expires_at >= ?`, now.UnixNano())
+}

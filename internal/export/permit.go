@@ -1,0 +1,140 @@
+package export
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"lasso/internal/fault"
+	"lasso/internal/jobs"
+	"lasso/storage/state"
+)
+
+// permit is a download's lease in the state store. It names a version up to which the file holds
+// nobody erased. A later erasure, on any instance, waits until the lease has caught up or is gone.
+type permit struct {
+	service *Service
+	export  Export // with the lease's version as Clean
+	index   int
+	lease   state.Lease
+	taken   time.Time
+}
+
+// An erasure waits out the lease of an instance that died. One that cannot renew its lease stops
+// sending early enough for clocks to differ.
+const (
+	permitLease = 20 * time.Second
+	renewAfter  = permitLease / 5
+	stopAfter   = permitLease * 4 / 5
+	// checkPeriod is how often a download asks about erasures, and so about how long one waits for it.
+	checkPeriod = 50 * time.Millisecond
+)
+
+var errStale = fault.New(fault.Conflict, "file_changed", "someone in the file has been erased; download it again")
+
+func permitPrefix(dataset string) string { return "download/" + dataset + "/" }
+
+// extend replaces the lease with a new one for a version.
+func (p *permit) extend(ctx context.Context, clean int64) error {
+	s, now := p.service, time.Now()
+	next := state.Lease{Resource: fmt.Sprintf("%s%d/%s", permitPrefix(p.export.Dataset), clean, state.NewID()), Holder: s.folder.claim.Holder}
+	ctx = context.WithoutCancel(ctx) // A lease that was stored unawares would hold erasures up.
+	err := s.store.Update(ctx, func(tx state.Queries) error {
+		return errors.Join(tx.DropLease(ctx, p.lease), tx.TakeLease(ctx, next, now.Add(permitLease)))
+	})
+	if err == nil {
+		p.lease, p.taken, p.export.Clean = next, now, clean
+	}
+	return err
+}
+
+func (p *permit) giveUp(ctx context.Context) {
+	ctx = context.WithoutCancel(ctx)
+	_ = p.service.store.Update(ctx, func(tx state.Queries) error { return tx.DropLease(ctx, p.lease) }) // Or it runs out.
+}
+
+// check returns errStale if someone in the file has been erased, and otherwise keeps the lease current.
+func (p *permit) check(ctx context.Context) error {
+	s, e := p.service, &p.export
+	gone, err := s.goneFrom(ctx, e)
+	switch {
+	case err != nil || gone == nil && time.Since(p.taken) < renewAfter:
+		return err
+	case gone == nil:
+		return p.extend(ctx, e.Clean)
+	}
+	stale, err := s.holds(ctx, e, p.index, gone)
+	if err != nil {
+		return err
+	}
+	now, err := s.stored(ctx, e.Dataset, e.ID) // holds may have read a revision that is clean already.
+	if err != nil {
+		return err
+	}
+	if stale || now.Parts[p.index].Data != e.Parts[p.index].Data {
+		return errStale
+	}
+	return p.extend(ctx, gone.through)
+}
+
+// during keeps the permit while send runs. If it cannot, it ends send's context and calls cut until send returns.
+func (p *permit) during(ctx context.Context, cut func(), send func(context.Context)) {
+	var watchers sync.WaitGroup
+	defer watchers.Wait()
+	permitted, revoke := context.WithCancelCause(ctx)
+	defer revoke(nil)
+	sending, sent := context.WithCancel(context.WithoutCancel(ctx))
+	defer sent()
+	watchers.Go(func() {
+		for jobs.Sleep(permitted, checkPeriod) == nil {
+			overdue := time.AfterFunc(stopAfter-time.Since(p.taken), func() { revoke(state.ErrUnavailable) })
+			if err := p.check(permitted); err != nil {
+				revoke(err)
+			}
+			overdue.Stop()
+		}
+	})
+	watchers.Go(func() {
+		for <-permitted.Done(); sending.Err() == nil; _ = jobs.Sleep(sending, checkPeriod) {
+			cut()
+		}
+	})
+	send(permitted)
+}
+
+// AwaitDownloads returns once no instance is sending a file that holds anyone erased up to a version.
+func (s *Service) AwaitDownloads(ctx context.Context, dataset string, version int64) error {
+	for {
+		if behind, err := s.sendingBefore(ctx, dataset, version); err != nil || !behind {
+			return err
+		}
+		if err := jobs.Sleep(ctx, checkPeriod/5); err != nil {
+			return err
+		}
+	}
+}
+
+// sendingBefore reports whether some download has yet to learn of an erasure up to a version.
+func (s *Service) sendingBefore(ctx context.Context, dataset string, version int64) (bool, error) {
+	leases, err := s.store.LiveLeases(ctx, time.Now())
+	oldest := version
+	for _, resource := range leases {
+		if rest, download := strings.CutPrefix(resource, permitPrefix(dataset)); download {
+			text, _, _ := strings.Cut(rest, "/")
+			clean, _ := strconv.ParseInt(text, 10, 64) // extend wrote it.
+			oldest = min(oldest, clean)
+		}
+	}
+	if err != nil || oldest == version {
+		return false, err
+	}
+	first, err := s.store.FirstErasureAfter(ctx, dataset, oldest)
+	if errors.Is(err, state.ErrNotFound) {
+		return false, nil
+	}
+	return first <= version, err
+}
