@@ -51,7 +51,12 @@ func (d ClickHouse) Rows(s *Scope) string {
 		from += " FINAL"
 	}
 	for _, filter := range s.Table.Filter {
-		s.Require(clickHouseColumn(s, filter.Column.Name) + " = " + ClickHouseString(filter.Value)) // ClickHouse converts the text.
+		test := clickHouseColumn(s, filter.Column.Name) + " = " + ClickHouseString(filter.Value) // ClickHouse converts the text.
+		if filter.Pinned && s.Table.Final {
+			s.prewhere = append(s.prewhere, test)
+		} else {
+			s.Require(afterFinal(s, filter.Column, test))
+		}
 	}
 	for _, column := range []Column{s.Table.ID, s.Table.To} {
 		if column.Name != "" {
@@ -62,6 +67,15 @@ func (d ClickHouse) Rows(s *Scope) string {
 		s.Require(d.latest(s))
 	}
 	return from
+}
+
+// afterFinal hides a test from ClickHouse's indexes if the versions of a row may differ in its column.
+// Before 26.3, it would skip the partition of the newest version, and FINAL would give an older one.
+func afterFinal(s *Scope, column Column, test string) string {
+	if !s.Table.Final || test == True || test == False || slices.Contains(s.Table.Key, column.Name) {
+		return test
+	}
+	return "identity(" + test + ")"
 }
 
 // latest keeps the rows that no other of their id outranks. A tie leaves the id repeated, which is
@@ -75,7 +89,7 @@ func (d ClickHouse) latest(s *Scope) string {
 	all.from = d.Rows(all)
 	all.Table = s.Table
 	newest := all.selecting(d.ID(all, s.Table.ID), "max("+rank(all)+")").GroupBy("1")
-	return "(" + d.ID(s, s.Table.ID) + ", " + rank(s) + ")" + clickHouseIn(s, nil) + "(" + text(newest) + ")"
+	return "(" + d.ID(s, s.Table.ID) + ", " + rank(s) + ")" + clickHouseIn(s, "") + "(" + text(newest) + ")"
 }
 
 // ID implements Dialect.
@@ -107,15 +121,13 @@ func (d ClickHouse) Bucket(s *Scope, leaf query.Bucket) string {
 
 // Among implements Dialect.
 func (d ClickHouse) Among(s *Scope, column Column, set Set) string {
-	return d.ID(s, column) + clickHouseIn(s, set.Events) + "(" + strings.Join(set.Selects, " UNION ALL ") + ")"
+	return d.ID(s, column) + clickHouseIn(s, set.Sharding) + "(" + strings.Join(set.Selects, " UNION ALL ") + ")"
 }
 
 // clickHouseIn sends a set to every shard, unless it comes from events that lie on their profiles'
 // shards. Under distributed_product_mode = 'local', each shard then reads only its own.
-func clickHouseIn(s *Scope, events []Table) string {
-	colocated := s.Table.Sharding != "" && len(events) > 0 &&
-		!slices.ContainsFunc(events, func(table Table) bool { return table.Sharding != s.Table.Sharding })
-	if colocated || s.Table.Managed && !s.Table.Distributed {
+func clickHouseIn(s *Scope, sharding string) string {
+	if sharding != "" && sharding == s.Table.Sharding || s.Table.Managed && !s.Table.Distributed {
 		return " IN "
 	}
 	return " GLOBAL IN " // An attached view may hide a Distributed table.
@@ -175,11 +187,26 @@ func (ClickHouse) Sequence(marks string, steps int, within int64) string {
 // costlyCalls are the tests that are worth sparing the rows that a cheaper test has ruled out.
 var costlyCalls = []string{"(SELECT ", "murmurHash2_64(", "startsWith(", "position(", "arrayExists(", "indexOf(", "has("}
 
-// Finish implements Dialect. Packed columns are quicker to test all at once than to thin out after
-// each test. The reader of an attached table may not be allowed to change settings.
+// ClickHouseEveryShard ends a statement over someone else's tables. A Distributed table may itself be
+// set to skip shards that are down, and only the statement's own word overrides that, not the
+// connection's. A read-only user may say it too, as it changes nothing in the profile.
+const ClickHouseEveryShard = " SETTINGS skip_unavailable_shards = 0"
+
+// Finish implements Dialect.
 func (ClickHouse) Finish(statement string, source Source) string {
-	if !source.Profiles.Managed || slices.ContainsFunc(costlyCalls, func(call string) bool { return strings.Contains(statement, call) }) {
+	if !source.Profiles.Managed {
+		return statement + ClickHouseEveryShard
+	}
+	var settings []string
+	if source.Profiles.Distributed { // Not for the connection: it would change what a user's view means.
+		settings = append(settings, "distributed_product_mode = 'local'")
+	}
+	// Packed columns are quicker to test all at once than to thin out after each test.
+	if !slices.ContainsFunc(costlyCalls, func(call string) bool { return strings.Contains(statement, call) }) {
+		settings = append(settings, "enable_multiple_prewhere_read_steps = 0")
+	}
+	if settings == nil {
 		return statement
 	}
-	return statement + " SETTINGS enable_multiple_prewhere_read_steps = 0"
+	return statement + " SETTINGS " + strings.Join(settings, ", ")
 }

@@ -100,7 +100,7 @@ func (l clickHouseLists) keysWhere(value, weight string) string {
 // Match implements Dialect.
 func (ClickHouse) Match(s *Scope, field Field, leaf query.Match) string {
 	if !field.Tag.Multi {
-		return clickHousePlain(s, field).within(leaf.Set)
+		return afterFinal(s, field.Column, clickHousePlain(s, field).within(leaf.Set))
 	}
 	list := clickHouseMulti(s, field)
 	value, weight := list.value.within(leaf.Set), list.weighing(leaf.Weight)

@@ -79,9 +79,8 @@ type Set struct {
 	Selects []string
 	// Distinct says that there is one SELECT and that it gives no id twice.
 	Distinct bool
-	// Events lists the tables behind an event leaf, where an id's membership depends on
-	// its own rows alone. It is empty for a set that comes from links or profiles.
-	Events []Table
+	// Sharding is that of the events behind the set, if an id's membership depends on its own alone.
+	Sharding string
 	// Required says that rows outside the set are unwanted whatever else holds, so the dialect may
 	// drop them with a semi-join and return True.
 	Required bool

@@ -13,8 +13,8 @@ import (
 )
 
 // events opens the events of one name that fall in a range of time.
-func (r *renderer) events(outer *Scope, name string, during query.Range) rows {
-	in := r.open(Scope{Table: r.table(r.source.Events, "event", name), Outer: outer}, "e", r.source.Schema.Events[name])
+func (r *renderer) events(name string, during query.Range) rows {
+	in := r.open(Scope{Table: r.table(r.source.Events, "event", name)}, "e", r.source.Schema.Events[name])
 	in.Require(r.asked(in, in.Table.ID))
 	leaf := query.Match{Set: query.ValueSet{Ranges: []query.Range{during}}, Weight: query.AnyWeight}
 	if during == query.Timestamp.All() {
@@ -30,8 +30,8 @@ func (r *renderer) events(outer *Scope, name string, during query.Range) rows {
 
 // event lists the ids whose events make the difference: those that pass the leaf or, if it holds
 // without events, those that fail it.
-func (r *renderer) event(outer *Scope, leaf query.Event) Set {
-	in := r.events(outer, leaf.Name, leaf.Time)
+func (r *renderer) event(leaf query.Event) Set {
+	in := r.events(leaf.Name, leaf.Time)
 	r.restrict(in, leaf.Where)
 	tests := []string{countWithin(leaf.Count)}
 	for _, sum := range leaf.Sums {
@@ -49,7 +49,7 @@ func (r *renderer) event(outer *Scope, leaf query.Event) Set {
 	if grouped {
 		selection = selection.GroupBy(id).Having(having)
 	}
-	return Set{Selects: []string{text(selection)}, Distinct: grouped, Events: []Table{in.Table}}
+	return Set{Selects: []string{text(selection)}, Distinct: grouped, Sharding: in.Table.Sharding}
 }
 
 // countWithin tests the size of a group, which is never below 1.
@@ -76,19 +76,19 @@ func (r *renderer) sum(in rows, sum query.Sum) string {
 	return False
 }
 
-func (r *renderer) sequence(outer *Scope, leaf query.Sequence) Set {
+func (r *renderer) sequence(leaf query.Sequence) Set {
 	if first := leaf.Steps[0]; len(leaf.Steps) == 1 {
-		return r.event(outer, query.Event{Name: first.Name, Where: first.Where, Time: leaf.Time, Count: query.KeyRange(1, math.MaxInt64)})
+		return r.event(query.Event{Name: first.Name, Where: first.Where, Time: leaf.Time, Count: query.KeyRange(1, math.MaxInt64)})
 	}
 	var names, marks []string
 	for _, step := range leaf.Steps {
 		if !slices.Contains(names, step.Name) {
-			in := r.events(outer, step.Name, leaf.Time)
+			in := r.events(step.Name, leaf.Time)
 			names, marks = append(names, step.Name), append(marks, r.marks(in, step.Name, leaf.Steps))
 		}
 	}
 	sql := r.dialect.Sequence(strings.Join(marks, " UNION ALL "), len(leaf.Steps), leaf.Within)
-	// It names no Events: a ClickHouse shard that evaluates this subquery itself gives the set another
+	// It names no Sharding: a ClickHouse shard that evaluates this subquery itself gives the set another
 	// name than the server that asked, which then cannot find an aggregate over it.
 	return Set{Selects: []string{sql}, Distinct: true}
 }

@@ -84,7 +84,7 @@ func (r *renderer) restrict(in rows, node query.Node) {
 		}
 		return
 	}
-	if set, ok := r.members(in.Scope, node); ok {
+	if set, ok := r.members(node); ok {
 		set.Required = true
 		in.Require(r.dialect.Among(in.Scope, in.Table.ID, set))
 		return
@@ -125,7 +125,7 @@ func combine(node query.Node, render func(query.Node) string) (string, bool) {
 }
 
 func (r *renderer) leaf(in rows, node query.Node) string {
-	if set, ok := r.members(in.Scope, node); ok {
+	if set, ok := r.members(node); ok {
 		return r.dialect.Among(in.Scope, in.Table.ID, set)
 	}
 	switch node := node.(type) {
@@ -136,7 +136,7 @@ func (r *renderer) leaf(in rows, node query.Node) string {
 	case query.Bucket:
 		return r.dialect.Bucket(in.Scope, node)
 	case query.Event: // It holds without events, or members would have taken it.
-		return Not(r.dialect.Among(in.Scope, in.Table.ID, r.event(in.Scope, node)))
+		return Not(r.dialect.Among(in.Scope, in.Table.ID, r.event(node)))
 	}
 	r.fail(fmt.Errorf("cannot render a condition of type %T", node))
 	return False
@@ -174,14 +174,14 @@ func (r *renderer) match(in rows, leaf query.Match) string {
 var unitWeight = query.Value{Key: query.NumberKey(1)}
 
 // members renders a leaf whose audience another table lists. It reports false for any other node.
-func (r *renderer) members(outer *Scope, node query.Node) (Set, bool) {
+func (r *renderer) members(node query.Node) (Set, bool) {
 	switch node := node.(type) {
 	case query.Event:
 		if !node.HoldsWithoutEvents() {
-			return r.event(outer, node), true
+			return r.event(node), true
 		}
 	case query.Sequence:
-		return r.sequence(outer, node), true
+		return r.sequence(node), true
 	case query.Join:
 		return r.union(query.Union{node}), true
 	case query.Union:

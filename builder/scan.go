@@ -24,7 +24,7 @@ func (s Scan) SQL(dialect Dialect, columns func(*Scope) []string) (string, error
 	r := newRenderer(dialect, s.Source)
 	r.only = s.IDs
 	if s.Event != "" {
-		in := r.events(nil, s.Event, query.Timestamp.All())
+		in := r.events(s.Event, query.Timestamp.All())
 		return r.finish(text(in.selecting(append([]string{r.id(in), dialect.Millis(in.Scope)}, columns(in.Scope)...)...)))
 	}
 	in := r.profiles()

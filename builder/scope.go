@@ -17,8 +17,6 @@ type Scope struct {
 	Alias  string // qualify every column with it: the names of results may hide bare ones
 	IDType query.Type
 	Zone   string // the dataset's, by its IANA name
-	// Outer is set when the scope reads events for a Set: it is the scope that will be tested.
-	Outer *Scope
 	// Unique says that no id has two rows. It is true of managed profiles; Dialect.Rows may set it.
 	Unique bool
 
@@ -27,6 +25,7 @@ type Scope struct {
 	from       string
 	views      []*view
 	joins      []string
+	prewhere   []string // ClickHouse's tests of the stored rows, before FINAL
 	conditions []string
 }
 
@@ -88,6 +87,9 @@ func (s *Scope) selecting(columns ...string) squirrel.SelectBuilder {
 			from.WriteByte(' ')
 		}
 		from.WriteString(join)
+	}
+	if s.prewhere != nil {
+		from.WriteString(" PREWHERE " + chain(s.prewhere, conjunction))
 	}
 	selection := squirrel.Select(columns...).From(from.String())
 	if where := chain(s.conditions, conjunction); where != True {

@@ -47,7 +47,7 @@ func IDs(dialect Dialect, source Source, where query.Node, after *query.ID, limi
 // answers alone is not joined with the profiles, so its ids may have none.
 func Members(dialect Dialect, source Source, where query.Node) (string, error) {
 	r := newRenderer(dialect, source)
-	if set, ok := r.members(nil, where); ok {
+	if set, ok := r.members(where); ok {
 		return r.finish(set.DistinctSQL())
 	}
 	in := r.profiles()
@@ -61,13 +61,13 @@ func Members(dialect Dialect, source Source, where query.Node) (string, error) {
 func Among(dialect Dialect, source Source, leaf query.Node, ids query.IDs) (sql string, failing bool, err error) {
 	r := newRenderer(dialect, source)
 	r.only = ids
-	set, passing := r.members(nil, leaf)
+	set, passing := r.members(leaf)
 	if !passing {
 		event, ok := leaf.(query.Event)
 		if !ok {
 			return "", false, fmt.Errorf("a condition of type %T cannot be checked without profiles", leaf)
 		}
-		set = r.event(nil, event)
+		set = r.event(event)
 	}
 	sql, err = r.finish(set.DistinctSQL())
 	return sql, !passing, err

@@ -35,6 +35,8 @@ type Table struct {
 	Latest string `json:"latest,omitempty"`
 	// Final reads a ClickHouse ReplacingMergeTree as if it were fully merged.
 	Final bool `json:"final,omitempty"`
+	// Key names the columns of a Final table in which the versions of a row cannot differ.
+	Key []string `json:"key,omitempty"`
 	// Distributed marks a ClickHouse table that spans shards.
 	Distributed bool `json:"distributed,omitempty"`
 	// Sharding stands for the shards that a managed table was spread over. Tables with the same
@@ -46,6 +48,8 @@ type Table struct {
 type Equality struct {
 	Column Column `json:"column"`
 	Value  string `json:"value"`
+	// Pinned hides the other rows before Final picks among versions, as if they were not loaded yet.
+	Pinned bool `json:"pinned,omitempty"`
 }
 
 // Shape is how a column holds a tag's items.

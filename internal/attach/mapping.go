@@ -72,7 +72,7 @@ func (d *described) filters(ctx context.Context, warehouse storage.Warehouse, ta
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(values)) {
-		d.Table.Filter = append(d.Table.Filter, builder.Equality{Column: d.plain("filter", name).Column, Value: values[name]})
+		d.Table.Filter = append(d.Table.Filter, builder.Equality{Column: d.plain("filter", name).Column, Value: values[name], Pinned: table.Pin[name] != ""})
 	}
 }
 

@@ -134,7 +134,7 @@ func (f *foreign) load(t *testing.T, data *storagetest.Dataset, kind storage.Kin
 	table := builder.Table{
 		Database: "foreign", Name: storagetest.TableName() + " é`", Columns: map[string]builder.Column{}, Distributed: f.shards != nil,
 		ID:     builder.Column{Name: "who", Native: "Nullable(" + idNative + ")"},
-		Filter: []builder.Equality{{Column: builder.Column{Name: "day", Native: "Date"}, Value: "2024-03-01"}},
+		Filter: []builder.Equality{{Column: builder.Column{Name: "day", Native: "Date"}, Value: "2024-03-01", Pinned: f.turn%4 == 1}},
 	}
 	columns := []string{"day Date", "revision UInt8", "who " + table.ID.Native, "whom " + idNative, "at " + foreignTypes[query.Timestamp]}
 	for i, field := range fields.Names() {

@@ -1,6 +1,7 @@
 package clickhouse_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -24,7 +25,7 @@ func TestCluster(t *testing.T) {
 	t.Run("rewrites", func(t *testing.T) { checkRewrites(t, sharded, query.String) })
 	t.Run("long lists", func(t *testing.T) { checkLongLists(t, sharded) })
 
-	data := storagetest.RandomDataset(storagetest.Shape{Seed: 6, Profiles: 200, IDType: query.Integer, Narrow: true})
+	data := storagetest.RandomDataset(storagetest.Shape{Seed: storagetest.Seed(6), Profiles: 200, IDType: query.Integer, Narrow: true})
 	source := data.Write(t, sharded)
 	attached := &foreign{warehouse: sharded}
 	for _, server := range cluster.Servers {
@@ -32,9 +33,9 @@ func TestCluster(t *testing.T) {
 	}
 	t.Run("attached tables with rows on any shard", func(t *testing.T) {
 		scattered := attached.source(t, data)
-		storagetest.Compare(t, sharded.Reader(scattered), data, 6, 3)
+		storagetest.Compare(t, sharded.Reader(scattered), data, storagetest.Seed(6), 3)
 		scattered.Profiles, scattered.Events["view"] = source.Profiles, source.Events["view"]
-		storagetest.Compare(t, sharded.Reader(scattered), data, 7, 3)
+		storagetest.Compare(t, sharded.Reader(scattered), data, storagetest.Seed(7), 3)
 	})
 	t.Run("sets of ids inside aggregates", func(t *testing.T) {
 		engine, oracle := sharded.Reader(source), storagetest.NewOracle(data)
@@ -73,8 +74,17 @@ func TestCluster(t *testing.T) {
 		clickhousetest.Exec(t, attached.shards[1], "CREATE DATABASE IF NOT EXISTS foreign", "CREATE TABLE foreign.behind (id UInt64) ENGINE = ReplacingMergeTree ORDER BY id")
 		clickhousetest.Exec(t, sharded, "CREATE TABLE front (id UInt64) ENGINE = Distributed(sharded, foreign, behind)")
 		description := describe(t, sharded, "front")
-		assert.Equal(t, builder.Table{Name: "front", Final: true, Distributed: true}, description.Table)
+		assert.Equal(t, builder.Table{Name: "front", Final: true, Key: []string{"id"}, Distributed: true}, description.Table)
 		assert.True(t, description.Columns[0].Key)
+	})
+	for i, shard := range attached.shards {
+		clickhousetest.Exec(t, shard, "CREATE DATABASE IF NOT EXISTS foreign", "CREATE TABLE foreign.one (id UInt64) ENGINE = MergeTree ORDER BY id",
+			fmt.Sprint("INSERT INTO foreign.one SELECT ", i), "CREATE TABLE foreign.three AS foreign.one ENGINE = Distributed(sharded, foreign, one)")
+	}
+	t.Run("no shard answers a view's subquery alone", func(t *testing.T) {
+		clickhousetest.Exec(t, sharded, "CREATE VIEW later (id UInt64) AS SELECT id FROM foreign.three WHERE id IN (SELECT id + 1 FROM foreign.three)")
+		_, err := sharded.Reader(attach(t, sharded, "later", query.Integer, "")).Count(t.Context(), query.Const(true))
+		assert.ErrorContains(t, err, "distributed_product_mode = 'deny'", "the user's own setting must hold")
 	})
 	t.Run("clusters that cannot be used", func(t *testing.T) {
 		_, err := clickhouse.Open(t.Context(), cluster.DSN("absent"))
@@ -85,10 +95,15 @@ func TestCluster(t *testing.T) {
 	t.Run("a server down", func(t *testing.T) {
 		replicated := cluster.Open(t, "replicated")
 		survivor := replicated.Reader(data.Write(t, replicated))
+		clickhousetest.Exec(t, attached.shards[1], "CREATE TABLE lenient AS foreign.one ENGINE = Distributed(sharded, foreign, one) SETTINGS skip_unavailable_shards = 1")
 		cluster.Servers[0].Stop()
-		storagetest.Compare(t, survivor, data, 9, 2)
+		storagetest.Compare(t, survivor, data, storagetest.Seed(9), 2)
 
 		_, err := sharded.Reader(source).Count(t.Context(), query.Const(true))
+		assert.ErrorIs(t, err, storage.ErrUnavailable)
+		_, err = attached.shards[1].Reader(attach(t, attached.shards[1], "lenient", query.Integer, "")).Count(t.Context(), query.Const(true))
+		assert.ErrorIs(t, err, storage.ErrUnavailable, "a table's own setting must not hide a shard")
+		_, err = attached.shards[1].QueryText(t.Context(), "SELECT min(id) FROM lenient")
 		assert.ErrorIs(t, err, storage.ErrUnavailable)
 		assert.ErrorIs(t, sharded.Ping(t.Context()), storage.ErrUnavailable)
 		_, err = replicated.Write(t.Context(), specOf(data, storage.Profiles, ""), data.Stream(storage.Profiles, ""))

@@ -34,7 +34,9 @@ func (w *Warehouse) Describe(ctx context.Context, database, table string) (stora
 		}
 		engine = behind
 	}
-	description.Table.Final = slices.ContainsFunc(foldingEngines, func(suffix string) bool { return strings.HasSuffix(engine.Family, suffix) })
+	if slices.ContainsFunc(foldingEngines, func(suffix string) bool { return strings.HasSuffix(engine.Family, suffix) }) {
+		description.Table.Final, description.Table.Key = true, engine.sortingKey
+	}
 
 	rows, err := queryTexts(ctx, w.transport, "SELECT name, type FROM system.columns WHERE database = "+builder.ClickHouseString(database)+
 		" AND table = "+builder.ClickHouseString(table)+" AND default_kind != 'EPHEMERAL' ORDER BY position")
@@ -42,7 +44,7 @@ func (w *Warehouse) Describe(ctx context.Context, database, table string) (stora
 		description.Columns = appendDescribed(description.Columns, row[0], row[1])
 	}
 	for i := range description.Columns {
-		description.Columns[i].Key = description.Columns[i].Column.Name == engine.leadingKey
+		description.Columns[i].Key = slices.Index(engine.sortingKey, description.Columns[i].Column.Name) == 0
 	}
 	return description, err
 }
@@ -53,7 +55,7 @@ var foldingEngines = []string{"ReplacingMergeTree", "CollapsingMergeTree", "Coal
 // tableEngine is an engine with its arguments, which are spelt as those of a type.
 type tableEngine struct {
 	builder.ClickHouseType
-	leadingKey string
+	sortingKey []string
 }
 
 func (w *Warehouse) engineOf(ctx context.Context, tables, database, table string) (tableEngine, error) {
@@ -68,8 +70,8 @@ func (w *Warehouse) engineOf(ctx context.Context, tables, database, table string
 	call, _, _ := strings.Cut(rows[0][1], " SETTINGS ")
 	engine := tableEngine{ClickHouseType: builder.ParseClickHouseType(call)}
 	engine.Family = rows[0][0]
-	if keys := builder.ParseClickHouseType("key(" + rows[0][2] + ")").Arguments; len(keys) > 0 {
-		engine.leadingKey = unquote(keys[0])
+	for _, key := range builder.ParseClickHouseType("key(" + rows[0][2] + ")").Arguments {
+		engine.sortingKey = append(engine.sortingKey, unquote(key))
 	}
 	return engine, nil
 }

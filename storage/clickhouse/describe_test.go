@@ -154,7 +154,7 @@ func TestDescribeShapes(t *testing.T) {
 		"INSERT INTO shapes VALUES (1, [('golf', '', 0.1)], [('golf', 0.1)], [2], ['golf'], {'golf': 0.1}, {}, (0, 0))",
 		"CREATE VIEW shown AS SELECT * EXCEPT (labels, point) FROM shapes")
 	description := describe(t, w, "shapes")
-	assert.Equal(t, builder.Table{Name: "shapes", Final: true}, description.Table)
+	assert.Equal(t, builder.Table{Name: "shapes", Final: true, Key: []string{"user id", "point"}}, description.Table)
 	var columns []builder.Column
 	for i, described := range description.Columns {
 		columns = append(columns, described.Column)
@@ -192,6 +192,30 @@ func TestRepeatedIDsCountOnce(t *testing.T) {
 	count, err := w.Reader(source).Count(t.Context(), query.Const(true))
 	require.NoError(t, err)
 	assert.Equal(t, storage.Count{Audience: 2, Total: 2}, count)
+}
+
+// Before 26.3, ClickHouse drops partitions before FINAL has seen their rows; since then, only after.
+func TestVersionsOfARowInSeveralPartitions(t *testing.T) {
+	t.Parallel()
+	server := clickhousetest.StartServer(t)
+	clickhousetest.Exec(t, clickhousetest.Open(t, server.DSN()),
+		"CREATE TABLE moved (id UInt64, day UInt8, version UInt8) ENGINE = ReplacingMergeTree(version) PARTITION BY day ORDER BY id",
+		"INSERT INTO moved VALUES (1, 1, 1), (2, 1, 1), (1, 2, 2)")
+	for _, release := range []string{"25.8", "26.7"} {
+		w := clickhousetest.Open(t, server.DSN()+"?compatibility="+release)
+		source := attach(t, w, "moved", query.Integer, "")
+		ids := func(where query.Node, filter ...builder.Equality) []uint64 {
+			source.Profiles.Filter = filter
+			page, err := w.Reader(source).IDs(t.Context(), where, nil, 10)
+			require.NoError(t, err)
+			return page.Numbers
+		}
+		first := builder.Equality{Column: source.Profiles.Columns["day"], Value: "1"}
+		assert.Equal(t, []uint64{2}, ids(query.Match{Tag: "day", Set: query.ValueSet{Values: []query.Value{{Key: 1}}}, Weight: query.AnyWeight}), release)
+		assert.Equal(t, []uint64{2}, ids(query.Const(true), first), "%s: a filter sees the newest rows", release)
+		first.Pinned = true
+		assert.Equal(t, []uint64{1, 2}, ids(query.Const(true), first), "%s: a pin hides the other partitions", release)
+	}
 }
 
 func TestQueryText(t *testing.T) {

@@ -60,8 +60,6 @@ var wantedSettings = map[string]string{
 	"max_parser_backtracks":     "0",
 	"max_subquery_depth":        "1000",
 
-	// A plain IN between two Distributed tables reads the shard's own rows; see builder.ClickHouse.
-	"distributed_product_mode":      "local",
 	"read_in_order_use_virtual_row": "1",
 	"compile_expressions":           "0", // Compiling takes longer than most statements run.
 	// Sorting a larger set of ids to skip granules takes longer than reading them.

@@ -32,7 +32,7 @@ func (w *Warehouse) Exec(ctx context.Context, statement string) error {
 // QueryText implements storage.Warehouse.
 func (w *Warehouse) QueryText(ctx context.Context, statement string) (string, error) {
 	// The line break ends a comment that the statement may finish with.
-	cells := " FROM (SELECT tuple(*) AS cells, cells.1 AS cell FROM (" + strings.TrimRight(statement, "; \t\r\n") + "\n) LIMIT 2)"
+	cells := " FROM (SELECT tuple(*) AS cells, cells.1 AS cell FROM (" + strings.TrimRight(statement, "; \t\r\n") + "\n) LIMIT 2)" + builder.ClickHouseEveryShard
 	rows, err := queryTexts(ctx, w.transport, "SELECT toString(length(tupleNames(cells))), toString(cell IS NULL), toTypeName(cell), CAST(ifNull(toString(cell), ''), 'String')"+cells)
 	if err != nil {
 		return "", err
