@@ -25,7 +25,7 @@ func TestCluster(t *testing.T) {
 	t.Run("rewrites", func(t *testing.T) { checkRewrites(t, sharded, query.String) })
 	t.Run("long lists", func(t *testing.T) { checkLongLists(t, sharded) })
 
-	data := storagetest.RandomDataset(storagetest.Shape{Seed: storagetest.Seed(6), Profiles: 200, IDType: query.Integer, Narrow: true})
+	data := storagetest.RandomDataset(storagetest.Shape{Seed: 6, Profiles: 200, IDType: query.Integer, Narrow: true})
 	source := data.Write(t, sharded)
 	attached := &foreign{warehouse: sharded}
 	for _, server := range cluster.Servers {
@@ -33,9 +33,9 @@ func TestCluster(t *testing.T) {
 	}
 	t.Run("attached tables with rows on any shard", func(t *testing.T) {
 		scattered := attached.source(t, data)
-		storagetest.Compare(t, sharded.Reader(scattered), data, storagetest.Seed(6), 3)
+		storagetest.Compare(t, sharded.Reader(scattered), data, 6, 3)
 		scattered.Profiles, scattered.Events["view"] = source.Profiles, source.Events["view"]
-		storagetest.Compare(t, sharded.Reader(scattered), data, storagetest.Seed(7), 3)
+		storagetest.Compare(t, sharded.Reader(scattered), data, 7, 3)
 	})
 	t.Run("sets of ids inside aggregates", func(t *testing.T) {
 		engine, oracle := sharded.Reader(source), storagetest.NewOracle(data)
@@ -97,7 +97,7 @@ func TestCluster(t *testing.T) {
 		survivor := replicated.Reader(data.Write(t, replicated))
 		clickhousetest.Exec(t, attached.shards[1], "CREATE TABLE lenient AS foreign.one ENGINE = Distributed(sharded, foreign, one) SETTINGS skip_unavailable_shards = 1")
 		cluster.Servers[0].Stop()
-		storagetest.Compare(t, survivor, data, storagetest.Seed(9), 2)
+		storagetest.Compare(t, survivor, data, 9, 2)
 
 		_, err := sharded.Reader(source).Count(t.Context(), query.Const(true))
 		assert.ErrorIs(t, err, storage.ErrUnavailable)

@@ -51,7 +51,7 @@ func (s *scope) sample(row query.Row) {
 
 // NewConditions returns a seeded source of conditions over any dataset.
 func NewConditions(seed uint64, data *Dataset) *Conditions {
-	c := &Conditions{r: rand.New(rand.NewPCG(seed, 2)), data: data, tags: newScope(data.Schema.Tags), events: map[string]*scope{}, links: map[string]*scope{}}
+	c := &Conditions{r: newRand(seed, 2), data: data, tags: newScope(data.Schema.Tags), events: map[string]*scope{}, links: map[string]*scope{}}
 	c.tags.profile = true
 	for name, fields := range data.Schema.Events {
 		c.events[name] = newScope(fields)

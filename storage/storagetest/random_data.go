@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"strconv"
 	"time"
@@ -29,6 +30,8 @@ type Shape struct {
 	// Narrow keeps integer ids below 2^63 and times within the years 1900 to 2200, for tables whose
 	// columns hold no more.
 	Narrow bool
+	// SmallIDs gives profiles integer ids of 32 bits, and each id that has none the low bits of a profile's.
+	SmallIDs bool
 }
 
 func (s Shape) String() string {
@@ -42,6 +45,13 @@ type generator struct {
 	present float64 // the share of rows with any item
 	value   func(*rand.Rand) query.Value
 	weight  func(*rand.Rand) float64
+}
+
+// newRand moves every seed on by the number in LASSO_TEST_SEED, so that a sweep can draw new data
+// and conditions while an ordinary run stays repeatable.
+func newRand(seed, stream uint64) *rand.Rand {
+	sweep, _ := strconv.ParseUint(os.Getenv("LASSO_TEST_SEED"), 10, 32) // Unset is 0.
+	return rand.New(rand.NewPCG(seed+sweep<<32, stream))
 }
 
 func pick[T any](r *rand.Rand, list ...T) T { return list[r.IntN(len(list))] }
@@ -188,7 +198,7 @@ func (s Shape) ids(r *rand.Rand, count int) []query.ID {
 // RandomDataset makes profiles with every kind of tag, and events and links among them and among
 // a few ids that have no profile.
 func RandomDataset(shape Shape) *Dataset {
-	r := rand.New(rand.NewPCG(shape.Seed, 1))
+	r := newRand(shape.Seed, 1)
 	tags := shape.tags()
 	data := &Dataset{Schema: (&query.Schema{ID: query.IDSpec{Type: shape.IDType}, TimeZone: "America/New_York", Tags: fieldsOf(tags)}).Clone()}
 	for name, generators := range randomEvents {
@@ -199,6 +209,13 @@ func RandomDataset(shape Shape) *Dataset {
 	}
 	const strangers, mostRows = 3, 4000
 	ids := shape.ids(r, shape.Profiles+strangers)
+	if shape.SmallIDs {
+		for i := range ids {
+			if ids[i].Number = uint64(i); i < strangers {
+				ids[i].Number += 1<<32 + strangers
+			}
+		}
+	}
 	for _, id := range ids[strangers:] {
 		data.Profiles = append(data.Profiles, query.Profile{ID: id, Tags: randomRow(r, tags)})
 	}

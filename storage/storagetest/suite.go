@@ -3,7 +3,6 @@ package storagetest
 import (
 	"context"
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"strconv"
 	"strings"
@@ -52,6 +51,7 @@ func Run(t *testing.T, backend Backend) {
 		{Shape{Seed: 2, Profiles: 1, IDType: query.String}, conditions/5 + 1},
 		{Shape{Seed: 3, Profiles: 257, IDType: query.Integer}, conditions},
 		{Shape{Seed: 4, Profiles: 300, IDType: query.String}, conditions},
+		{Shape{Seed: 6, Profiles: 100, IDType: query.Integer, SmallIDs: true}, conditions/3 + 1},
 		{Shape{Seed: 5, Profiles: largest, IDType: query.Integer}, min(conditions/3+1, 12)},
 	} {
 		run.Narrow = backend.Narrow
@@ -158,7 +158,7 @@ func checkLongLists(t *testing.T, engine storage.Engine, data *Dataset) {
 // against the oracle's for the condition as parsed.
 func Compare(t *testing.T, engine storage.Engine, data *Dataset, seed uint64, conditions int) {
 	t.Helper()
-	oracle, random, r := NewOracle(data), NewConditions(seed, data), rand.New(rand.NewPCG(seed, 3))
+	oracle, random, r := NewOracle(data), NewConditions(seed, data), newRand(seed, 3)
 	reader, isReader := engine.(storage.Reader)
 	if isReader {
 		checkScan(t, reader, oracle)
