@@ -30,7 +30,17 @@ type Keyring struct {
 	admin     atomic.Pointer[Holder]
 	holders   atomic.Pointer[map[digest]*Holder]
 	locked    atomic.Bool
+	guesses   *rate.Limiter // wrong short keys
 }
+
+// Only an admin key can be short enough to guess, so only short keys draw on a budget of wrong ones.
+// It is one for all senders, who may have many addresses or share a proxy's.
+const (
+	longKey                     = 20
+	guessesASecond, mostGuesses = 1, 500
+)
+
+var errGuessing = fault.New(fault.Unauthorized, "unauthorized", "too many wrong keys were tried, so any of under %d characters is refused for now; longer keys always work", longKey)
 
 // Holder is whoever has one valid key.
 type Holder struct {
@@ -40,7 +50,7 @@ type Holder struct {
 
 // OpenKeyring loads the keys. defaultRate holds for those with no rate of their own.
 func OpenKeyring(ctx context.Context, store *state.Store, defaultRate int) (*Keyring, error) {
-	k := &Keyring{store: store, defaultRate: defaultRate}
+	k := &Keyring{store: store, defaultRate: defaultRate, guesses: rate.NewLimiter(guessesASecond, mostGuesses)}
 	k.holders.Store(&map[digest]*Holder{})
 	return k, k.Reload(ctx)
 }
@@ -78,8 +88,24 @@ func (k *Keyring) Reload(ctx context.Context) error {
 // Locked reports whether requests need a key: they do for good once there has been one.
 func (k *Keyring) Locked() bool { return k.locked.Load() }
 
-// Find returns the holder of a key, or nil. It compares hashes, so its timing tells nothing of a key.
-func (k *Keyring) Find(secret string) *Holder {
+// Find returns the holder of a key, or nil. Once the guesses are spent it refuses a short key that is
+// right too, as the answer would otherwise still tell it from a wrong one.
+func (k *Keyring) Find(secret string) (*Holder, error) {
+	if len(secret) >= longKey {
+		return k.find(secret), nil
+	}
+	if k.guesses.Tokens() < 1 {
+		return nil, errGuessing
+	}
+	holder := k.find(secret)
+	if holder == nil {
+		k.guesses.Reserve() // Unlike Allow, it also counts the guesses that raced for the last one.
+	}
+	return holder, nil
+}
+
+// find compares hashes, so its timing tells nothing of a key.
+func (k *Keyring) find(secret string) *Holder {
 	hash := sha256.Sum256([]byte(secret))
 	if admin := k.admin.Load(); admin != nil && hmac.Equal(admin.hash[:], hash[:]) {
 		return admin
