@@ -151,11 +151,8 @@ func (w *write) commit(ctx context.Context, tx state.Queries) error {
 
 func (w *write) append(ctx context.Context, tx state.Queries, row *state.Dataset, erased *journal.Erased) error {
 	row.Version, row.UpdatedAt, row.Backlog = row.Version+1, catalog.Later(row.UpdatedAt), row.Backlog+int64(w.batch.Len())
-	if limit := w.options.BacklogLimit; row.Backlog > limit && w.batch.Kind != journal.Erasures { // An erasure cannot wait.
-		if int64(w.batch.Len()) > limit {
-			return fault.New(fault.TooLarge, "too_large", "the batch holds more changes than the backlog's limit of %d; send smaller batches", limit)
-		}
-		return fault.New(fault.Busy, "backlog_full", "the warehouse would lag by more than %d live changes; nothing was stored, so send the batch again after the next compaction or refresh", limit)
+	if err := w.checkBacklog(row.Backlog); err != nil {
+		return err
 	}
 	if err := erased.Record(ctx, tx, row.Version, w.batch.Erased); err != nil {
 		return err
@@ -164,4 +161,24 @@ func (w *write) append(ctx context.Context, tx state.Queries, row *state.Dataset
 		return err
 	}
 	return tx.SaveCounters(ctx, *row)
+}
+
+// checkBacklog refuses a batch that leaves too long a backlog, and says what will shorten it.
+func (w *write) checkBacklog(backlog int64) error {
+	limit, attached := w.options.BacklogLimit, w.definition.Attachment != nil
+	if attached && w.batch.Kind == journal.Events {
+		limit -= limit / 4 // No compaction clears them, and they must not crowd out an opt-out.
+	}
+	until := "after the next compaction"
+	switch {
+	case backlog <= limit || w.batch.Kind == journal.Erasures: // An erasure cannot wait.
+		return nil
+	case int64(w.batch.Len()) > limit:
+		return fault.New(fault.TooLarge, "too_large", "the batch holds more changes than the backlog's limit of %d; send smaller batches", limit)
+	case attached && w.definition.Cut.AsOf.IsZero():
+		until = "once the attached tables hold the earlier changes and the config file has an as_of that says so (without one no refresh clears them), or --backlog-limit is higher"
+	case attached:
+		until = "after a refresh whose as_of is later than the earlier changes (it is now " + w.definition.Cut.AsOf.Format(time.RFC3339) + "), or once --backlog-limit is higher"
+	}
+	return fault.New(fault.Busy, "backlog_full", "the warehouse would lag by more than %d live changes; nothing was stored, so send the batch again %s", limit, until)
 }
