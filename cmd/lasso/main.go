@@ -16,6 +16,7 @@ import (
 
 	"lasso/api/client"
 	"lasso/internal/config"
+	"lasso/internal/service"
 	"lasso/internal/telemetry"
 )
 
@@ -62,7 +63,7 @@ A flag can also be set by a variable (--server by LASSO_SERVER) or in the --conf
 		Version:           telemetry.Release(),
 		SilenceErrors:     true,
 		SilenceUsage:      true,
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return config.Apply(cmd.Flags()) },
+		PersistentPreRunE: applySettings,
 	}
 	root.PersistentFlags().String("config", "", "a YAML `file` of settings")
 	root.AddGroup(&cobra.Group{ID: "server", Title: "Run a server:"}, &cobra.Group{ID: "client", Title: "Use a running server:"})
@@ -83,4 +84,22 @@ A flag can also be set by a variable (--server by LASSO_SERVER) or in the --conf
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	return root
+}
+
+// applySettings fills a command's flags from the variables and the file, and refuses names that no command has.
+func applySettings(cmd *cobra.Command, _ []string) error {
+	if err := config.Apply(cmd.Flags()); err != nil {
+		return err
+	}
+	known := flagNames(cmd.Root())
+	_, err := config.Sections[service.Sections](cmd.Flags(), known...)
+	return errors.Join(err, config.CheckVariables(cmd.Flags(), known...))
+}
+
+func flagNames(cmd *cobra.Command) (names []string) {
+	cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
+	for _, child := range cmd.Commands() {
+		names = append(names, flagNames(child)...)
+	}
+	return names
 }

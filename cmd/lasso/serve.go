@@ -70,7 +70,7 @@ func (s *server) configure(cmd *cobra.Command) (err error) {
 		return err
 	}
 	slog.SetDefault(logger)
-	s.service.Sections, err = config.Sections[service.Sections](cmd.Flags())
+	s.service.Sections, err = config.Sections[service.Sections](cmd.Flags(), "server", "key") // One file may serve clients too.
 	return err
 }
 

@@ -11,15 +11,16 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/agnivade/levenshtein"
 	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
 
 	"lasso/query"
 )
 
-const fileFlag = "config"
+const fileFlag, prefix = "config", "LASSO_"
 
-func variable(flag string) string { return "LASSO_" + strings.ToUpper(key(flag)) }
+func variable(flag string) string { return prefix + strings.ToUpper(key(flag)) }
 
 // key is a flag's name in the file, where dashes and underscores are alike.
 func key(flag string) string { return strings.ReplaceAll(flag, "-", "_") }
@@ -64,6 +65,9 @@ func read(flags *pflag.FlagSet) (path string, settings map[string]yaml.Node, err
 	}
 	settings = map[string]yaml.Node{}
 	for name, node := range written {
+		if _, twice := settings[key(name)]; twice {
+			return path, nil, fmt.Errorf("%s: %s is set twice, once with - and once with _", path, key(name))
+		}
 		settings[key(name)] = node
 	}
 	return path, settings, nil
@@ -72,6 +76,9 @@ func read(flags *pflag.FlagSet) (path string, settings map[string]yaml.Node, err
 func decode(path string, into any) error {
 	if path == "" {
 		return nil
+	}
+	if info, err := os.Stat(path); err == nil && info.Mode()&os.ModeNamedPipe != 0 {
+		return fmt.Errorf("%s is a pipe, but the config is read more than once; give a file", path)
 	}
 	text, err := os.ReadFile(path)
 	if err != nil {
@@ -82,15 +89,19 @@ func decode(path string, into any) error {
 	if err := decoder.Decode(into); err != nil && !errors.Is(err, io.EOF) {
 		return fmt.Errorf("%s: %w", path, err)
 	}
-	return nil
+	for {
+		var more any
+		if err := decoder.Decode(&more); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil || more != nil {
+			return fmt.Errorf("%s: the settings after --- would be ignored; remove that line", path)
+		}
+	}
 }
 
-// clientKeys may stand in a server's file too, so that one file serves both.
-var clientKeys = []string{"server", "key"}
-
 // Sections reads the parts of the file that no flag covers into the fields of a struct. It refuses
-// any other key that is not one of the flags, so a misspelt setting cannot pass unnoticed.
-func Sections[T any](flags *pflag.FlagSet) (T, error) {
+// any other key that is not one of the flags or of the others, so a misspelt setting cannot pass unnoticed.
+func Sections[T any](flags *pflag.FlagSet, others ...string) (T, error) {
 	var file struct {
 		Sections T                    `yaml:",inline"`
 		Flags    map[string]yaml.Node `yaml:",inline"`
@@ -99,7 +110,10 @@ func Sections[T any](flags *pflag.FlagSet) (T, error) {
 	if err == nil {
 		err = decode(path, &file)
 	}
-	known := slices.Clone(clientKeys)
+	var known []string
+	for _, other := range others {
+		known = append(known, key(other))
+	}
 	flags.VisitAll(func(flag *pflag.Flag) { known = append(known, key(flag.Name)) })
 	for name, node := range file.Flags {
 		if !slices.Contains(known, key(name)) {
@@ -109,4 +123,23 @@ func Sections[T any](flags *pflag.FlagSet) (T, error) {
 		}
 	}
 	return file.Sections, err
+}
+
+// CheckVariables refuses a variable that is a slip away from one of the flags', and is none of the
+// others'. Any other is left alone, as a platform may set its own, such as LASSO_PORT.
+func CheckVariables(flags *pflag.FlagSet, others ...string) (err error) {
+	for _, setting := range os.Environ() {
+		name, _, _ := strings.Cut(setting, "=")
+		rest, ours := strings.CutPrefix(name, prefix)
+		if !ours || slices.ContainsFunc(others, func(flag string) bool { return variable(flag) == name }) {
+			continue
+		}
+		flags.VisitAll(func(flag *pflag.Flag) {
+			slips := levenshtein.ComputeDistance(key(strings.ToLower(rest)), key(flag.Name))
+			if name != variable(flag.Name) && slips <= min(2, len(flag.Name)/4) {
+				err = errors.Join(err, fmt.Errorf("unknown variable %s; did you mean %s?", name, variable(flag.Name)))
+			}
+		})
+	}
+	return err
 }
