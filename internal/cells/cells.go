@@ -5,6 +5,7 @@ package cells
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -40,10 +41,14 @@ func atRisk(text string) bool {
 	case '+', '-':
 		return !madeOf(text[1:], tokenCharacters) && !madeOf(text[1:], phoneCharacters) || last == ' '
 	}
-	return unicode.IsSpace(first) || unicode.IsSpace(last) || text == `\N` || len(text) > 3 && strings.IndexByte(".,eE", text[1]) >= 0 && rounded.MatchString(text)
+	return unicode.IsSpace(first) || unicode.IsSpace(last) || text == `\N` || Rounded(text)
 }
 
-// rounded matches text such as 1.2E+17, which an import takes for an id that has lost its digits.
+// Rounded reports text such as 1.2E+17, which is what a spreadsheet leaves of a long id. A hash such as 12e45 is not.
+func Rounded(text string) bool {
+	return len(text) > 3 && strings.IndexByte(".,eE", text[1]) >= 0 && rounded.MatchString(text)
+}
+
 var rounded = regexp.MustCompile(`^[0-9]([.,][0-9]+[eE]\+?|[eE]\+)[0-9]{1,3}$`)
 
 // Neither set can spell a call, or a reference to another sheet or program.
@@ -53,3 +58,18 @@ const (
 )
 
 func madeOf(text, characters string) bool { return strings.TrimLeft(text, characters) == "" }
+
+var totalWords = []string{"total", "totals", "grand total", "sum", "summe", "gesamt", "合计", "总计"}
+
+// Total reports a word that labels a row of totals.
+func Total(text string) bool {
+	return slices.Contains(totalWords, strings.ToLower(strings.TrimRight(text, " :：")))
+}
+
+// Doubtful reports an id whose row an import might take for the header again, a total, a note or
+// the end of the file. An export puts it in quotes, which tells the import otherwise.
+func Doubtful(id string) bool {
+	const longestWord = 16
+	odd := func(r rune) bool { return r <= ' ' || r == '\ufeff' || r > unicode.MaxASCII && unicode.IsSpace(r) }
+	return id == "id" || strings.ContainsFunc(id, odd) || len(strings.TrimRight(id, ":：")) <= longestWord && Total(id)
+}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"lasso/internal/cells"
 	"lasso/query"
 	"lasso/storage"
 )
@@ -163,14 +164,11 @@ func (r idReading) convert(c *column, lines []int64, into *storage.IDs, found *f
 	}
 }
 
-// roundedID matches what a spreadsheet leaves of a long id. A hash such as 12e45 does not match.
-var roundedID = regexp.MustCompile(`^[0-9]([.,][0-9]+[eE]\+?|[eE]\+)[0-9]{1,3}$`)
-
 func (r idReading) read(text string, from origin) (query.ID, *Error) {
 	switch {
 	case len(text) > MaxIDBytes:
 		return query.ID{}, fault(CodeTooLarge, 0, "", "the id %s is longer than %d bytes", query.Excerpt(text), MaxIDBytes)
-	case from >= numeral && len(text) > 3 && strings.IndexByte(".,eE", text[1]) >= 0 && roundedID.MatchString(text):
+	case from >= numeral && cells.Rounded(text):
 		return query.ID{}, fault(CodeInvalidID, 0, "", "the id %s has lost digits, as long numbers do in a spreadsheet; export the column again as text, or send JSON Lines if the id is really spelt so", query.Excerpt(text))
 	}
 	if r.idType == query.Integer {

@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -21,6 +22,7 @@ type table struct {
 	headerLine     int64
 	widths         []int    // that a row may have
 	footers        bool     // words alone in the last row are a footer, not an id
+	bareHeader     bool     // the file starts as an export does, with id in no quotes
 	header         []string // the names as the file spells them
 	id             int      // the place of the id column, or -1
 }
@@ -45,6 +47,7 @@ func (f *File) readCSV(ctx context.Context, in *input, seen *survey) error {
 			return err
 		}
 	}
+	t.bareHeader = t.separator == ',' && bytes.HasPrefix(text, []byte("id"))
 	f.separator, f.report.ReadAs.Separator = t.separator, string(rune(t.separator))
 	return f.readTable(ctx, t, chunks, t.firstRecords(t.dialect, text, from), in.fraction, seen)
 }

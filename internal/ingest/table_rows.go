@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"lasso/internal/cells"
 	"lasso/query"
 )
 
@@ -34,11 +35,13 @@ func (f *File) newTableParser(t *table, slot *textSlot) *tableParser {
 func (p *tableParser) parse(part chunk) {
 	p.scan = scanner{dialect: p.dialect, text: part.text, line: part.line, cells: p.scan.cells, unquoted: p.scan.unquoted}
 	for p.scan.more() {
+		start := p.scan.at
 		line, bad := p.scan.next()
-		if bad == nil && !p.options.Strict && p.skips(line, part.last) {
+		doubted := bad == nil && !p.options.Strict && !p.vouchedFor(start)
+		if doubted && p.skips(line, part.last) {
 			continue
 		}
-		if bad == nil && part.last && !p.options.Strict && p.atLastRecord() && p.isFooter() && p.couldBeRow() {
+		if doubted && part.last && p.atLastRecord() && p.isFooter() && p.couldBeRow() {
 			bad = p.totalOrID(line)
 		}
 		if bad == nil && len(p.scan.cells) != len(p.names) {
@@ -52,6 +55,14 @@ func (p *tableParser) parse(part chunk) {
 			p.slot.faults.add(bad)
 		}
 	}
+}
+
+// vouchedFor reports a record that starts with a cell in quotes, and has needless ones there or
+// around an empty cell after it, though the header starts with none. So an export marks a row that looks like none.
+func (p *tableParser) vouchedFor(start int) bool {
+	record := p.scan.text[start:min(p.scan.at, len(p.scan.text))]
+	return p.bareHeader && record[0] == '"' &&
+		(!bytes.ContainsAny(p.scan.cells[0], ",\"\r\n") || bytes.Contains(record, []byte(`",""`)))
 }
 
 // skips reports, and counts, a record that is no row.
@@ -94,8 +105,6 @@ func (p *tableParser) repeatsHeader() bool {
 	return true
 }
 
-var totalWords = []string{"total", "totals", "grand total", "sum", "summe", "gesamt", "合计", "总计"}
-
 func (p *tableParser) atLastRecord() bool {
 	for _, c := range p.scan.text[min(p.scan.at, len(p.scan.text)):] {
 		if c > ' ' && c != p.separator && c != '"' {
@@ -121,7 +130,7 @@ func (p *tableParser) isFooter() bool {
 	if len(filled) == 0 || hasID || len(filled) == 1 && !p.footers {
 		return false
 	}
-	if slices.Contains(totalWords, strings.ToLower(strings.TrimRight(filled[0], " :："))) {
+	if cells.Total(filled[0]) {
 		return !slices.ContainsFunc(filled[1:], func(text string) bool { return cellTraits(text)&anyNumber == 0 })
 	}
 	return label == p.id && len(filled) == 1 && len(strings.Fields(filled[0])) >= 3

@@ -92,20 +92,39 @@ func writeCSV(w io.Writer, columns []column, rows storage.Stream, escaped *int64
 		if columns[place].tag.Type == query.String {
 			items = escapeTexts(items, escaped)
 		}
-		if columns[place].tag.Multi {
-			return csvLists(columns[place], items)
+		switch {
+		case place == 0:
+			return valueWriter(columns[place], items, quoteID, "") // Every row has one.
+		case place == 1 && columns[0].tag.Type == query.String:
+			return afterID(csvCells(columns[place], items))
 		}
-		value := valueWriter(columns[place], items, quoteCSV, "")
-		return func(line []byte, row int) []byte {
-			if place > 0 {
-				line = append(line, ',')
-			}
-			if first, end := items.Span(row); first < end {
-				line = value(line, first)
-			}
-			return line
-		}
+		return csvCells(columns[place], items)
 	})
+}
+
+func csvCells(c column, items *storage.Column) cellWriter {
+	if c.tag.Multi {
+		return csvLists(c, items)
+	}
+	value := valueWriter(c, items, quoteCSV, "")
+	return func(line []byte, row int) []byte {
+		line = append(line, ',')
+		if first, end := items.Span(row); first < end {
+			line = value(line, first)
+		}
+		return line
+	}
+}
+
+// afterID quotes an empty cell after an id in quotes: a note under a table might need those too.
+func afterID(cell cellWriter) cellWriter {
+	return func(line []byte, row int) []byte {
+		start := len(line)
+		if line = cell(line, row); line[start-1] == '"' && len(line) == start+1 {
+			line = append(line, `""`...)
+		}
+		return line
+	}
 }
 
 // escapeTexts returns a column whose texts stay text in a spreadsheet, and counts the cells that changed.
@@ -164,8 +183,12 @@ func needsQuotes(text string) bool {
 	return strings.ContainsAny(text, ",;\t\"\r\n") || strings.TrimSpace(text) != text
 }
 
-func quoteCSV(text string) string {
-	if needsQuotes(text) {
+func quoteCSV(text string) string { return quoteIf(needsQuotes(text), text) }
+
+func quoteID(id string) string { return quoteIf(needsQuotes(id) || cells.Doubtful(id), id) }
+
+func quoteIf(wanted bool, text string) string {
+	if wanted {
 		return `"` + strings.ReplaceAll(text, `"`, `""`) + `"`
 	}
 	return text
