@@ -76,6 +76,7 @@ type builder struct {
 	file    *fileWriter
 	dir     directory
 	symbols []symbolBuilder // for each column
+	shelves []shelfBuilder  // likewise
 	ids     idChecker
 	places  []uint32
 
@@ -91,6 +92,7 @@ func newBuilder(spec Spec, file *fileWriter) *builder {
 		b.dir.Columns = append(b.dir.Columns, columnEntry{Name: name, Tag: spec.Fields[name]})
 		b.symbols = append(b.symbols, symbolBuilder{memory: memory})
 	}
+	b.shelves = make([]shelfBuilder, len(spec.Fields))
 	b.filling = &stage{columns: make([]stagedColumn, len(spec.Fields))}
 	b.encoding = &stage{columns: make([]stagedColumn, len(spec.Fields))}
 	return b
@@ -106,10 +108,13 @@ func (b *builder) run(ctx context.Context, profiles storage.Stream) (*directory,
 	if failure := b.running.Wait(); err == nil {
 		err = failure
 	}
-	var out codec
+	e := encoders.Get().(*encoder)
+	defer encoders.Put(e)
 	for i := 0; i < len(b.symbols) && err == nil; i++ {
 		column := &b.dir.Columns[i]
-		column.Symbols, err = b.file.append(out.encode(b.symbols[i].table(column.Tag.Type.Textual())))
+		if err = b.writeShelf(e, i); err == nil {
+			column.Symbols, err = b.file.append(e.out.encode(b.symbols[i].table(column.Tag.Type.Textual())))
+		}
 	}
 	return &b.dir, err
 }
@@ -206,7 +211,11 @@ func (b *builder) checkSize() error {
 	if b.spec.Budget == 0 || done == 0 || done < hint/10 {
 		return nil
 	}
-	if expected := float64(b.file.size) / float64(done) * float64(hint); expected > 2*float64(b.spec.Budget) {
+	size := b.file.size
+	for i := range b.shelves {
+		size += 8 * int64(len(b.shelves[i].bitmaps))
+	}
+	if expected := float64(size) / float64(done) * float64(hint); expected > 2*float64(b.spec.Budget) {
 		return fmt.Errorf("%w: it needs about %.0f bytes, and its budget is %d", ErrTooLarge, expected, b.spec.Budget)
 	}
 	return nil
@@ -221,6 +230,7 @@ func (b *builder) encodeColumn(e *encoder, i int) (err error) {
 		return err
 	}
 	column := &b.dir.Columns[i]
+	e.segment.bins, e.segment.bitmaps, e.stored = e.segment.bins[:0], e.segment.bitmaps[:0], e.stored[:0]
 	if staged := &b.encoding.columns[i]; len(staged.rows) > 0 {
 		var encoded []byte
 		if encoded, err = e.encode(column.Tag, staged, b.encoding.ids.Len(), &b.symbols[i]); err != nil {
@@ -229,5 +239,14 @@ func (b *builder) encodeColumn(e *encoder, i int) (err error) {
 		offset, err = b.file.append(encoded)
 	}
 	column.Segments = append(column.Segments, offset)
+	if b.shelves[i].add(&e.segment, e.stored); err == nil && b.shelves[i].full(len(b.shelves)) {
+		return b.writeShelf(e, i)
+	}
+	return err
+}
+
+func (b *builder) writeShelf(e *encoder, i int) error {
+	offset, err := b.file.append(e.out.encode(b.shelves[i].take(&e.numbers)))
+	b.dir.Columns[i].Shelves = append(b.dir.Columns[i].Shelves, offset)
 	return err
 }

@@ -88,13 +88,17 @@ func (t *symbolTable) fields(c *codec) {
 	array(c, &t.before)
 }
 
+func (sh *shelf) fields(c *codec) {
+	array(c, &sh.ends)
+	array(c, &sh.bins)
+	array(c, &sh.bitmaps)
+}
+
 func (s *segment) fields(c *codec) {
-	c.numbers(&s.entries, &s.rows, &s.filled, &s.present)
-	array(c, &s.bins)
+	c.numbers(&s.entries, &s.rows, &s.filled)
 	s.starts.fields(c)
 	array(c, &s.symbols)
 	s.values.fields(c)
-	array(c, &s.bitmaps)
 	array(c, &s.postings)
 	s.codes.fields(c)
 	s.offsets.fields(c)

@@ -30,6 +30,7 @@ type encoder struct {
 	codes   []uint32
 	numbers []uint64
 	grades  []uint8
+	stored  []storedBitmap
 	covered bitmap // the rows of the bins so far
 	own     bitmap // those of one bin
 }
@@ -97,7 +98,7 @@ func (e *encoder) encodeValues(symbols *symbolBuilder) {
 
 func (e *encoder) encodeBins(multi bool) {
 	s, words := &e.segment, wordsFor(e.segment.rows)
-	s.bins, s.bitmaps, s.postings = s.bins[:0], s.bitmaps[:0], s.postings[:0]
+	s.postings = s.postings[:0]
 	heavy := words * 64 / heavyShare
 	if multi {
 		heavy = words * 64 / heavyShareMulti
@@ -110,31 +111,32 @@ func (e *encoder) encodeBins(multi bool) {
 		case entry == 1 && s.bins[0].bitmap != noBitmap:
 			next.before = s.bins[0].bitmap
 		default:
-			next.before = e.store(&e.covered)
+			next.before = e.store(&e.covered, rangeKeys+uint64(len(s.bins)), false)
 		}
 		end := e.binEnd(entry, heavy, words*64/binShare)
 		if rows := e.rows[e.starts[entry]:e.starts[end]]; end == entry+1 && len(rows) >= heavy {
 			clear(e.own[:words])
 			kernels.setRows(&e.own, rows)
 			kernels.or(&e.covered, []operand{{bits: &e.covered}, {bits: &e.own}}, words)
-			if next.bitmap = e.store(&e.own); multi {
-				s.bitmaps = appendRanks(s.bitmaps, &e.own, words)
+			key := uint64(len(s.bins))
+			if s.shared() {
+				key = uint64(s.symbols[entry])
 			}
+			next.bitmap = e.store(&e.own, key, multi)
 		} else {
 			kernels.setRows(&e.covered, rows)
 			s.postings = append(s.postings, rows...)
 		}
 		s.bins, entry = append(s.bins, next), end
 	}
+	present := int32(noBitmap)
 	switch s.filled = kernels.countAnd([]operand{{bits: &e.covered}}, words); {
 	case s.filled == s.rows:
-		s.present = allRows
+		present = allRows
 	case len(e.rows) >= heavy:
-		s.present = int(e.store(&e.covered))
-	default:
-		s.present = noBitmap
+		present = e.store(&e.covered, presentKey, false)
 	}
-	s.bins = append(s.bins, bin{uint32(s.entries), uint32(len(e.rows)), uint32(len(s.postings)), noBitmap, int32(s.present)})
+	s.bins = append(s.bins, bin{uint32(s.entries), uint32(len(e.rows)), uint32(len(s.postings)), noBitmap, present})
 }
 
 // binEnd finds the entry after the bin that starts at first.
@@ -150,10 +152,19 @@ func (e *encoder) binEnd(first, heavy, full int) int {
 	return e.segment.entries
 }
 
-func (e *encoder) store(b *bitmap) int32 {
+// The keys of the bitmaps that are not one value's.
+const (
+	presentKey = 1 << 32
+	rangeKeys  = presentKey + 1
+)
+
+func (e *encoder) store(b *bitmap, key uint64, ranked bool) int32 {
 	s := &e.segment
-	place := len(s.bitmaps)
-	s.bitmaps = append(s.bitmaps, b[:wordsFor(s.rows)]...)
+	place, words := len(s.bitmaps), wordsFor(s.rows)
+	if s.bitmaps = append(s.bitmaps, b[:words]...); ranked {
+		s.bitmaps = appendRanks(s.bitmaps, b, words)
+	}
+	e.stored = append(e.stored, storedBitmap{key, span{place, len(s.bitmaps)}})
 	return int32(place)
 }
 

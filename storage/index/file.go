@@ -18,7 +18,7 @@ import (
 // and a footer. The signature ends with the format's version: raise it with any change of layout.
 const (
 	product   = "LASSOIDX"
-	signature = product + "0001"
+	signature = product + "0002"
 	// A chunk is a huge page. Written whole, it can be cached and mapped as one.
 	chunkBytes  = 2 << 20
 	footerBytes = 20 // where the directory starts, where the checksums start, and a checksum of those and this
@@ -43,6 +43,7 @@ type columnEntry struct {
 	Name     string
 	Tag      query.Tag
 	Symbols  int64
+	Shelves  []int64
 	Segments []int64 // for each block; 0 where nobody has the tag
 }
 

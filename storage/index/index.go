@@ -78,11 +78,16 @@ func (x *Index) load(dir *directory) {
 	}
 }
 
-// loadColumn copies what every query reads first out of the file, where it is scattered.
 func loadColumn(file []byte, entry columnEntry, rows int64) *column {
 	c := &column{tag: entry.Tag, rows: rows, segments: make([]segment, len(entry.Segments))}
 	decode(file, entry.Symbols, &c.symbols)
-	var floors []uint64
+	rest := c.segments
+	for _, offset := range entry.Shelves {
+		var next shelf
+		decode(file, offset, &next)
+		rest = next.lend(rest)
+	}
+	var floors []uint64 // Equal ones are read from one place, which stays in the cache.
 	for i, offset := range entry.Segments {
 		if offset == 0 {
 			continue
@@ -92,7 +97,7 @@ func loadColumn(file []byte, entry columnEntry, rows int64) *column {
 		if !slices.Equal(floors, s.weights.floors) {
 			floors = s.weights.floors
 		}
-		s.bins, s.weights.floors = slices.Clone(s.bins), floors
+		s.weights.floors = floors
 		c.filled, c.local = c.filled+int64(s.filled), c.local || !s.shared()
 		if c.sample == nil || s.filled >= c.sample.filled {
 			c.sample = s

@@ -161,7 +161,7 @@ func requireEveryEncoding(t *testing.T, x *Index) {
 	assert.True(t, first("email").values.textual())
 	assert.Equal(t, []int{8, 16, 32}, []int{first("interest").codes.width, first("affinity").codes.width, first("orders").codes.width})
 	assert.Equal(t, []bool{false, true}, []bool{len(first("flags").weights.exact) > 0, len(first("orders").weights.exact) > 0})
-	assert.Equal(t, []int{allRows, noBitmap, 0}, []int{first("tier").present, first("sparse").present, first("late").filled})
+	assert.Equal(t, []int32{allRows, noBitmap, 0}, []int32{first("tier").present(), first("sparse").present(), int32(first("late").filled)})
 }
 
 func TestSizesAroundEdgesMatchTheEvaluator(t *testing.T) {

@@ -34,11 +34,11 @@ func (w *worker) rowsOf(s *segment, entries []span, multi bool, dst *bitmap) par
 
 // storedRows returns the rows of the entries if the segment has them as they are.
 func (s *segment) storedRows(entries span, multi bool) (p part, found bool) {
-	if entries.len() == s.entries && s.present == allRows {
+	if entries.len() == s.entries && s.present() == allRows {
 		return everyone, true
 	}
-	if entries.len() == s.entries && s.present != noBitmap {
-		return part{bits: s.bitmapAt(int32(s.present))}, true
+	if entries.len() == s.entries && s.present() != noBitmap {
+		return part{bits: s.bitmapAt(s.present())}, true
 	}
 	first := s.firstPiece(entries)
 	return part{bits: first.bits, rows: first.rows}, first.entries == entries && (entries.len() == 1 || !multi && len(first.rows) <= listRows/2)

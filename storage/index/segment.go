@@ -35,12 +35,11 @@ type symbolTable struct {
 // by entry and then by row, so a range of values is a range of items.
 type segment struct {
 	bins     []bin    // the last only marks the end
-	bitmaps  []uint64 // those that bins and present point to
+	bitmaps  []uint64 // the shelf's, which bins point into
 	postings []uint16 // the row of each item of a light entry
 	entries  int
 	rows     int
 	filled   int // rows with an item
-	present  int // where the bitmap of those is; or noBitmap, or allRows
 
 	starts  ascending  // each entry's first item, and the number of items
 	symbols []uint32   // each entry's symbol; or
@@ -68,6 +67,9 @@ const (
 )
 
 func (s *segment) shared() bool { return len(s.symbols) > 0 }
+
+// present is where the bitmap of the rows with an item is; or noBitmap, or allRows.
+func (s *segment) present() int32 { return s.bins[len(s.bins)-1].before }
 
 func (s *segment) items() int { return int(s.bins[len(s.bins)-1].item) }
 

@@ -89,7 +89,7 @@ func (s *selection) countFilled(w *worker, c *column) int {
 	switch segment := &c.segments[w.block.number]; {
 	case segment.filled == 0 || s.count == w.block.rows:
 		return segment.filled
-	case segment.present == allRows:
+	case segment.present() == allRows:
 		return s.count
 	default:
 		w.spans = append(w.spans[:0], span{0, segment.entries})

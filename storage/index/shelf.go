@@ -1,0 +1,80 @@
+package index
+
+import (
+	"cmp"
+	"slices"
+)
+
+// shelf holds the bins and bitmaps of one tag's segments in consecutive blocks. A value's bitmaps lie
+// one after another, since memory yields such a run about twice as fast as scattered ones.
+type shelf struct {
+	ends    []uint32 // where each block's bins end
+	bins    []bin
+	bitmaps []uint64
+}
+
+const (
+	shelfBlocks = 32
+	// shelfMemory bounds the shelves of all tags together while they are filled.
+	shelfMemory = 128 << 20
+)
+
+// storedBitmap is a bitmap's words among others. Those with one key are read by the same queries.
+type storedBitmap struct {
+	key   uint64
+	words span
+}
+
+// shelfBuilder fills a shelf block by block, and puts it in order at the end.
+type shelfBuilder struct {
+	shelf
+	stored []storedBitmap
+}
+
+// add takes the next block's segment, which is empty if nobody there has the tag.
+func (b *shelfBuilder) add(s *segment, stored []storedBitmap) {
+	base := len(b.bitmaps)
+	for _, next := range stored {
+		b.stored = append(b.stored, storedBitmap{next.key, span{base + next.words.first, base + next.words.end}})
+	}
+	b.bins, b.bitmaps = append(b.bins, s.bins...), append(b.bitmaps, s.bitmaps...)
+	moveBitmaps(b.bins[len(b.bins)-len(s.bins):], func(place int32) int32 { return place + int32(base) })
+	b.ends = append(b.ends, uint32(len(b.bins)))
+}
+
+func (b *shelfBuilder) full(tags int) bool {
+	return len(b.ends) == shelfBlocks || 8*len(b.bitmaps) >= shelfMemory/tags
+}
+
+// take empties the builder into a shelf that lasts until the next add.
+func (b *shelfBuilder) take(scratch *[]uint64) *shelf {
+	slices.SortStableFunc(b.stored, func(x, y storedBitmap) int { return cmp.Compare(x.key, y.key) })
+	ordered, moved := resize(scratch, len(b.bitmaps))[:0], make(map[int32]int32, len(b.stored))
+	for _, next := range b.stored {
+		moved[int32(next.words.first)] = int32(len(ordered))
+		ordered = append(ordered, b.bitmaps[next.words.first:next.words.end]...)
+	}
+	moveBitmaps(b.bins, func(place int32) int32 { return moved[place] })
+	taken := &shelf{b.ends, b.bins, ordered}
+	*b = shelfBuilder{shelf{b.ends[:0], b.bins[:0], b.bitmaps[:0]}, b.stored[:0]}
+	return taken
+}
+
+func moveBitmaps(bins []bin, to func(place int32) int32) {
+	for i := range bins {
+		for _, place := range []*int32{&bins[i].bitmap, &bins[i].before} {
+			if *place >= 0 {
+				*place = to(*place)
+			}
+		}
+	}
+}
+
+// lend gives the first of the segments their bins and bitmaps, and returns the rest.
+func (sh *shelf) lend(segments []segment) []segment {
+	first := uint32(0)
+	for i, end := range sh.ends {
+		segments[i].bins, segments[i].bitmaps, first = sh.bins[first:end], sh.bitmaps, end
+	}
+	return segments[len(sh.ends):]
+}
