@@ -36,6 +36,11 @@ func clickHouseMulti(s *Scope, field Field) clickHouseLists {
 	}
 	list.weight = clickHouseValue{key: "w", present: True, tagType: query.Number}
 	switch packing := column.Packing; {
+	case packing != nil && packing.Pool != "":
+		own := func(shared string) string {
+			return fmt.Sprintf("arrayFilter((x, m) -> m = %d, %s, %s)", packing.Member, shared, clickHouseColumn(s, packing.Pool))
+		}
+		list.values, list.weights = own(list.values), own(list.weights)
 	case packing != nil && len(packing.Weights) > 0:
 		list.sameWeight = packing.Weights[0]
 		list.weight.tagType, list.weight.packing = query.Integer, &Packing{Max: int64(len(packing.Weights) - 1), Weights: packing.Weights}

@@ -1,6 +1,11 @@
 package storage
 
-import "lasso/query"
+import (
+	"iter"
+	"slices"
+
+	"lasso/query"
+)
 
 // IDs is a list of ids: Numbers in a dataset of integer ids, Texts in one of strings.
 type IDs struct {
@@ -65,6 +70,33 @@ func (c *Column) Span(row int) (first, end int) {
 		first = int(c.Ends[row-1])
 	}
 	return first, int(c.Ends[row])
+}
+
+// FilledRows yields the rows that have an item. It suits a column in which few do.
+func (c *Column) FilledRows() iter.Seq[int] {
+	return func(yield func(int) bool) {
+		row, _ := slices.BinarySearch(c.Ends, 1)
+		for row < len(c.Ends) && yield(row) {
+			next, _ := slices.BinarySearch(c.Ends[row:], c.Ends[row]+1)
+			row += next
+		}
+	}
+}
+
+// PadTo adds rows with no item until there are so many.
+func (c *Column) PadTo(rows int) {
+	had := len(c.Ends)
+	if had >= rows {
+		return
+	}
+	c.Ends = slices.Grow(c.Ends, rows-had)[:rows]
+	if had == 0 {
+		clear(c.Ends)
+		return
+	}
+	for same, done := c.Ends[had-1:], 1; done < len(same); done *= 2 {
+		copy(same[done:], same[:done])
+	}
 }
 
 // Item returns the i-th item of the column.

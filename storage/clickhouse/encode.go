@@ -16,6 +16,7 @@ type encoder struct {
 	table   builder.Table
 	columns []physical // in the order of a block
 	tags    []*tagEncoder
+	pools   []*poolEncoder
 
 	out    []byte
 	keys   []int64
@@ -36,14 +37,22 @@ func newEncoder(table builder.Table) *encoder {
 	e := &encoder{table: table, columns: keyColumns(table)}
 	for _, name := range slices.Sorted(maps.Keys(table.Columns)) {
 		column := table.Columns[name]
-		tag := &tagEncoder{Column: column, tag: name, physical: tagColumns(table, column), codes: map[string]uint32{}}
+		tag := &tagEncoder{Column: column, tag: name, codes: map[string]uint32{}}
 		for code, text := range column.Packing.Dictionary {
 			tag.codes[text] = uint32(code)
 		}
 		if len(column.Packing.Weights) > 0 {
 			tag.weights.AppendCodes(nil, column.Packing.Weights)
 		}
+		if column.Packing.Pool != "" {
+			e.addMember(tag)
+			continue
+		}
+		tag.physical = tagColumns(table, column)
 		e.tags, e.columns = append(e.tags, tag), append(e.columns, tag.physical...)
+	}
+	for _, pool := range e.pools {
+		e.columns = append(e.columns, pool.physical...)
 	}
 	return e
 }
@@ -74,6 +83,9 @@ func (e *encoder) encode(batch *storage.Batch) []byte {
 			e.putWeights(tag, column.Weights)
 		}
 		e.putMasks(tag.Packing.Masks, column.Ends)
+	}
+	for _, pool := range e.pools {
+		e.putPool(pool, batch)
 	}
 	return e.out
 }

@@ -55,7 +55,7 @@ var notInNames = regexp.MustCompile(`[^A-Za-z0-9_]+`)
 // extendTable counts the spooled rows into a table, and adds columns for their new fields.
 func extendTable(table *builder.Table, spool *staging.Spool, tight bool) {
 	table.Rows += spool.Rows
-	masks := maxMaskColumns
+	masks, pooled := maxMaskColumns, pooling(spool)
 	for _, field := range spool.Fields {
 		column, known := table.Columns[field.Name]
 		if field.Items == 0 {
@@ -65,7 +65,9 @@ func extendTable(table *builder.Table, spool *staging.Spool, tight bool) {
 			name := fmt.Sprintf("t%d_%.32s", len(table.Columns)+1, notInNames.ReplaceAllString(field.Name, ""))
 			column = planValues(field, tight)
 			column.Name = name
-			if field.Tag.Multi {
+			if tight && pooled(field) {
+				planMember(&column, len(table.Columns))
+			} else if field.Tag.Multi {
 				planList(&column, field, tight, &masks)
 			}
 		}

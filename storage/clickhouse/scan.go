@@ -23,24 +23,29 @@ const (
 func (e executor) ScanRows(ctx context.Context, scan builder.Scan, yield func(*storage.Batch) error) error {
 	table := scan.Table()
 	var tags []*tagDecoder
+	own, pools := poolDecoders(table, scan.Fields)
 	statement, err := scan.SQL(dialect, func(scope *builder.Scope) (selected []string) {
-		for _, name := range scan.Fields.Names() {
+		for _, name := range own {
 			expressions, stored := dialect.Packed(scope, builder.Field{Tag: scan.Fields[name], Column: table.Columns[name]})
 			selected, tags = append(selected, expressions...), append(tags, &tagDecoder{name: name, stored: stored})
+		}
+		for _, pool := range pools {
+			selected = append(selected, joinColumns(pool.physical, func(p physical) string { return scope.Alias + "." + p.quoted() }))
 		}
 		return selected
 	})
 	if err != nil {
 		return err
 	}
-	return e.scan(ctx, statement, table, tags, yield)
+	return e.scan(ctx, statement, table, tags, pools, yield)
 }
 
 // scanManaged streams the fields of a managed table of any kind. Clauses follow its FROM.
 func (e executor) scanManaged(ctx context.Context, table builder.Table, fields query.Fields, clauses string, yield func(*storage.Batch) error) error {
 	selected := joinColumns(keyColumns(table), physical.quoted)
 	var tags []*tagDecoder
-	for _, name := range fields.Names() {
+	own, pools := poolDecoders(table, fields)
+	for _, name := range own {
 		if column, stored := table.Columns[name]; stored {
 			tags = append(tags, &tagDecoder{name: name, stored: column})
 			for _, name := range column.Stored() {
@@ -48,19 +53,27 @@ func (e executor) scanManaged(ctx context.Context, table builder.Table, fields q
 			}
 		}
 	}
-	return e.scan(ctx, "SELECT "+selected+" FROM "+table.Name+clauses, table, tags, yield)
+	for _, pool := range pools {
+		selected += ", " + joinColumns(pool.physical, physical.quoted)
+	}
+	return e.scan(ctx, "SELECT "+selected+" FROM "+table.Name+clauses, table, tags, pools, yield)
 }
 
-// scan runs a statement that selects a table's key columns and then those of the tags.
-func (e executor) scan(ctx context.Context, statement string, table builder.Table, tags []*tagDecoder, yield func(*storage.Batch) error) error {
+// scan runs a statement that selects a table's key columns, then those of the tags, then those of the pools.
+func (e executor) scan(ctx context.Context, statement string, table builder.Table, tags []*tagDecoder, pools []*poolDecoder, yield func(*storage.Batch) error) error {
 	batch := &storage.Batch{Columns: map[string]*storage.Column{}}
 	for _, tag := range tags {
 		batch.Columns[tag.name] = &tag.Column
 	}
+	for _, pool := range pools {
+		for _, tag := range pool.members {
+			batch.Columns[tag.name] = &tag.Column
+		}
+	}
 	if table.Managed { // The reader of an attached table may not be allowed to change settings.
 		// Mapping the files would count the whole table towards this process's memory.
 		statement = fmt.Sprintf("(%s) SETTINGS local_filesystem_read_method = 'pread', preferred_block_size_bytes = %d, max_block_size = %d",
-			statement, scanBytes, min(scanRows, scanCells/(len(tags)+1)))
+			statement, scanBytes, min(scanRows, scanCells/(len(batch.Columns)+1)))
 	}
 	return queryBlocks(ctx, e.transport, statement, func(block native.Block) error {
 		columns := block.Columns
@@ -79,6 +92,9 @@ func (e executor) scan(ctx context.Context, statement string, table builder.Tabl
 			if tag.decode(next); !table.Managed && tag.stored.Shape != builder.Plain {
 				staging.MergeRepeats(&tag.Column)
 			}
+		}
+		for _, pool := range pools {
+			pool.decode(next)
 		}
 		return yield(batch)
 	})

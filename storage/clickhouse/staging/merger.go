@@ -25,7 +25,8 @@ type merger struct {
 
 	batch storage.Batch
 	size  int
-	id    []byte // of the profile in hand, as records spell it
+	id    []byte         // of the profile in hand, as records spell it
+	held  []*fieldReader // the fields that it has; the others' rows are added only when needed
 }
 
 func newMerger(s *sorter, repeats storage.Repeats, yield func(*storage.Batch) error) *merger {
@@ -50,13 +51,16 @@ func (m *merger) add(record []byte) error {
 	case m.repeats == storage.RefuseRepeats:
 		return &storage.RepeatedIDError{ID: m.batch.IDs.At(m.batch.Len() - 1)}
 	case m.repeats == storage.KeepLast:
-		for _, field := range m.fields {
+		for _, field := range m.held {
 			field.truncate(field.rowStart())
 		}
 	}
 	m.size += len(record)
 	for len(in) > 0 {
 		field := m.fields[in.uvarint()]
+		if !field.held {
+			field.held, m.held = true, append(m.held, field)
+		}
 		if m.repeats == storage.CombineRepeats && !field.codec.tag.Multi {
 			field.truncate(field.rowStart())
 		}
@@ -83,16 +87,21 @@ func (m *merger) endProfile(final bool) error {
 	if m.id == nil {
 		return nil
 	}
-	for _, field := range m.fields {
+	rows := m.batch.Len()
+	for _, field := range m.held {
 		if m.repeats == storage.CombineRepeats && field.items()-field.rowStart() > 1 {
 			if err := m.combine(field); err != nil {
 				return err
 			}
 		}
-		field.Ends = append(field.Ends, uint32(field.items()))
+		field.PadTo(rows - 1)
+		field.Ends, field.held = append(field.Ends, uint32(field.items())), false
 	}
-	if rows := m.batch.Len(); !final && rows < batchRows && rows*len(m.fields) < batchCells && m.size < batchBytes {
+	if m.held = m.held[:0]; !final && rows < batchRows && rows*len(m.fields) < batchCells && m.size < batchBytes {
 		return nil
+	}
+	for _, field := range m.fields {
+		field.PadTo(rows)
 	}
 	err := m.yield(&m.batch)
 	m.batch.IDs.Reset()

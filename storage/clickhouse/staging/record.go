@@ -88,6 +88,7 @@ type fieldReader struct {
 	storage.Column
 	codec   *fieldCodec
 	textual bool
+	held    bool // by the merger's profile in hand
 	// The codes in the column of the codec's texts, from 1, and of those that were written out.
 	coded   []uint32
 	written map[string]uint32

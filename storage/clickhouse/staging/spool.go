@@ -19,13 +19,16 @@ type Spool struct {
 	MaxID  uint64    // of integer ids, at either end
 	Fields []*Survey // in the order of their names
 
-	file       *recordFile
-	marks      []mark
-	textBudget int
-	record     []byte
-	counts     []uint32
-	codes      []uint8
+	file           *recordFile
+	marks          []mark
+	textBudget     int
+	record         []byte
+	counts, filled []uint32
+	codes          []uint8
 }
+
+// RareShare makes a field rare if under one row in so many has it.
+const RareShare = 16
 
 // mark is where a batch ends.
 type mark struct{ rows, size int64 }
@@ -84,12 +87,20 @@ func (s *Spool) putIDs(ids storage.IDs) {
 func (s *Spool) putColumn(field *Survey, column *storage.Column) {
 	items := len(column.Keys) + len(column.Codes)
 	field.Items += int64(items)
-	s.counts = s.counts[:0]
-	filled := items
-	if field.Tag.Multi || items < len(column.Ends) { // No counts stand for one item in each row.
-		filled = s.countItems(column.Ends)
+	s.counts, s.filled = s.counts[:0], s.filled[:0]
+	switch { // No counts stand for one item in each row.
+	case items < len(column.Ends)/RareShare: // Only the filled rows are listed and counted.
+		for row := range column.FilledRows() {
+			first, end := column.Span(row)
+			s.counts, s.filled = append(s.counts, uint32(end-first)), append(s.filled, uint32(row))
+		}
+		field.Filled += int64(len(s.filled))
+	case field.Tag.Multi || items < len(column.Ends):
+		field.Filled += int64(s.countItems(column.Ends))
+	default:
+		field.Filled += int64(items)
 	}
-	field.Filled += int64(filled)
+	s.record, _, _ = appendIntegers(s.record, s.filled)
 	s.record, _, _ = appendIntegers(s.record, s.counts)
 
 	if field.Tag.Type.Textual() {
@@ -186,16 +197,28 @@ func readIDs(in *cursor, ids *storage.IDs) {
 	ids.Texts = readTexts(in, ids.Texts)
 }
 
-func readColumn(in *cursor, field *Survey, column *storage.Column, rows int) {
-	if column.Ends = readList(in, column.Ends); len(column.Ends) == 0 {
+func readEnds(in *cursor, column *storage.Column, rows int) {
+	var end uint32
+	if filled := readList[uint32](in, nil); len(filled) > 0 {
+		column.Ends = column.Ends[:0]
+		for i, count := range readList[uint32](in, nil) {
+			column.PadTo(int(filled[i]))
+			end += count
+			column.Ends = append(column.Ends, end)
+		}
+		column.PadTo(rows)
+	} else if column.Ends = readList(in, column.Ends); len(column.Ends) == 0 {
 		column.Ends = OneEach(column.Ends, rows)
 	} else {
-		var end uint32
 		for row, count := range column.Ends {
 			end += count
 			column.Ends[row] = end
 		}
 	}
+}
+
+func readColumn(in *cursor, field *Survey, column *storage.Column, rows int) {
+	readEnds(in, column, rows)
 	if field.Tag.Type.Textual() {
 		column.Codes = readList(in, column.Codes)
 		column.Texts = readTexts(in, column.Texts)
