@@ -102,10 +102,7 @@ func (ClickHouse) Millis(s *Scope) string {
 
 // Listed implements Dialect.
 func (d ClickHouse) Listed(s *Scope, column Column, ids query.IDs) string {
-	if len(ids) == 0 {
-		return False
-	}
-	return d.ID(s, column) + " IN " + ClickHouseIDs(ids)
+	return d.ID(s, column) + " IN " + ClickHouseIDs(ids, column)
 }
 
 // After implements Dialect.
@@ -169,19 +166,6 @@ func (ClickHouse) Count(distinct, predicate string) string {
 		return "uniqExact(" + distinct + ")"
 	}
 	return "uniqExactIf(" + distinct + ", " + predicate + ")"
-}
-
-// Sequence implements Dialect. From each first step, an ASOF join takes the earliest later event
-// that fits the next. It is several times faster than windowFunnel, which sorts every id's events.
-func (ClickHouse) Sequence(marks string, steps int, within int64) string {
-	events := func(step int) string {
-		return fmt.Sprintf("(SELECT id, ms FROM marks WHERE %s = 1) AS s%d", stepName(step), step)
-	}
-	from := events(1)
-	for step := 2; step <= steps; step++ {
-		from += fmt.Sprintf(" ASOF JOIN %s ON s1.id = s%d.id AND s%d.ms < s%[2]d.ms", events(step), step, step-1)
-	}
-	return fmt.Sprintf("SELECT DISTINCT id FROM (WITH marks AS (%s) SELECT s1.id AS id FROM %s WHERE s%d.ms - s1.ms <= %d)", marks, from, steps, within)
 }
 
 // costlyCalls are the tests that are worth sparing the rows that a cheaper test has ruled out.

@@ -38,12 +38,15 @@ func ClickHouseStrings(texts []string) string {
 	return clickHouseSet(spellEach(texts, ClickHouseString), "String")
 }
 
-// ClickHouseIDs writes the right side of an IN, for at least one id.
-func ClickHouseIDs(ids query.IDs) string {
-	if ids[0].Text != "" {
-		return clickHouseSet(spellEach(ids, clickHouseID), "String")
+// ClickHouseIDs writes the right side of an IN, for at least one id that is sought in a column.
+func ClickHouseIDs(ids query.IDs, column Column) string {
+	native := "UInt64"
+	if last := ids[len(ids)-1]; last.Text != "" {
+		native = "String"
+	} else if column.Native == "UInt32" && last.Number <= math.MaxUint32 {
+		native = column.Native
 	}
-	return clickHouseSet(spellEach(ids, clickHouseID), "UInt64")
+	return clickHouseSet(spellEach(ids, clickHouseID), native)
 }
 
 func clickHouseID(id query.ID) string {

@@ -16,6 +16,8 @@ type clickHouseValue struct {
 	tagType      query.Type
 	// packing is set if the keys are bounded and only a key above the bounds can mean missing.
 	packing *Packing
+	// native is the type of a packed key. A set of another type would have each row converted.
+	native string
 }
 
 // clickHousePlain reads a plain field.
@@ -36,7 +38,7 @@ func clickHouseRead(s *Scope, stored string, field Field, full bool) clickHouseV
 	case packing == nil || native.Nullable:
 		return clickHouseConvert(stored, native, field.Tag.Type, s.Zone)
 	case native.Family != "String":
-		if value.packing = packing; !full {
+		if value.packing, value.native = packing, native.Family; !full {
 			value.present = stored + " <= " + value.literal(query.Value{Key: packing.Max})
 		}
 	case !full:
@@ -87,8 +89,8 @@ func (v clickHouseValue) oneOf(literals []string) string {
 	switch {
 	case v.tagType == query.Number:
 		native = "Float64"
-	case v.packing != nil && v.packing.Min >= 0 && v.packing.Max <= math.MaxUint16:
-		native = "UInt16" // A set of these is a table, not a hash.
+	case v.native != "":
+		native = v.native
 	case v.tagType.Textual():
 		native = "String"
 	}

@@ -43,8 +43,8 @@ type Dialect interface {
 	Count(distinct, predicate string) string
 	// Sequence selects, as `id` and each once, the ids that take two or more steps in order. Marks
 	// selects a row for each event: `id`, `ms`, and `step1`, `step2` and so on, each 0 or 1.
-	// WindowSequence does this in standard SQL.
-	Sequence(marks string, steps int, within int64) string
+	// Tables holds each step's. WindowSequence does this in standard SQL.
+	Sequence(marks string, tables []Table, within int64) string
 
 	// Finish adds what a whole statement needs, such as settings.
 	Finish(statement string, source Source) string

@@ -81,13 +81,14 @@ func (r *renderer) sequence(leaf query.Sequence) Set {
 		return r.event(query.Event{Name: first.Name, Where: first.Where, Time: leaf.Time, Count: query.KeyRange(1, math.MaxInt64)})
 	}
 	var names, marks []string
+	var tables []Table
 	for _, step := range leaf.Steps {
-		if !slices.Contains(names, step.Name) {
+		if tables = append(tables, r.source.Events[step.Name]); !slices.Contains(names, step.Name) {
 			in := r.events(step.Name, leaf.Time)
 			names, marks = append(names, step.Name), append(marks, r.marks(in, step.Name, leaf.Steps))
 		}
 	}
-	sql := r.dialect.Sequence(strings.Join(marks, " UNION ALL "), len(leaf.Steps), leaf.Within)
+	sql := r.dialect.Sequence(strings.Join(marks, " UNION ALL "), tables, leaf.Within)
 	// It names no Sharding: a ClickHouse shard that evaluates this subquery itself gives the set another
 	// name than the server that asked, which then cannot find an aggregate over it.
 	return Set{Selects: []string{sql}, Distinct: true}

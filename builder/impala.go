@@ -177,8 +177,8 @@ func (Impala) Count(distinct, predicate string) string {
 }
 
 // Sequence implements Dialect.
-func (Impala) Sequence(marks string, steps int, within int64) string {
-	return WindowSequence(marks, steps, within)
+func (Impala) Sequence(marks string, tables []Table, within int64) string {
+	return WindowSequence(marks, len(tables), within)
 }
 
 // Finish implements Dialect. Impala's options travel beside the statement.

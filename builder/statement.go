@@ -28,12 +28,16 @@ func (r *renderer) count(in rows, predicate string) string {
 	return r.dialect.Count(r.id(in), predicate)
 }
 
-// IDs renders one page of an audience's ids, ascending, above after if that is not nil.
-func IDs(dialect Dialect, source Source, where query.Node, after *query.ID, limit int) (string, error) {
+// IDs renders one page of an audience's ids, ascending: above after and up to through, each of
+// which may be nil.
+func IDs(dialect Dialect, source Source, where query.Node, after, through *query.ID, limit int) (string, error) {
 	r := newRenderer(dialect, source)
 	in := r.profiles()
 	if after != nil {
 		in.Require(dialect.After(in.Scope, *after))
+	}
+	if through != nil {
+		in.Require(Not(dialect.After(in.Scope, *through)))
 	}
 	r.restrict(in, where)
 	page := in.selecting(r.id(in) + " AS id").OrderBy("1").Limit(uint64(max(limit, 0)))

@@ -198,6 +198,6 @@ func (f *foreign) create(t *testing.T, name, definition string) (qualified strin
 }
 
 func idLiteral(id query.ID) string {
-	list := builder.ClickHouseIDs(query.IDs{id})
+	list := builder.ClickHouseIDs(query.IDs{id}, builder.Column{})
 	return list[1 : len(list)-1]
 }

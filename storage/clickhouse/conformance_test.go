@@ -71,3 +71,32 @@ func checkLongLists(t *testing.T, w *clickhouse.Warehouse) {
 }
 
 func TestLongLists(t *testing.T) { checkLongLists(t, clickhousetest.Embedded(t)) }
+
+// The tables' sizes choose among three plans of a sequence, and its window the length of a cell.
+func TestSequencePlans(t *testing.T) {
+	w := clickhousetest.Embedded(t)
+	data := storagetest.RandomDataset(storagetest.Shape{Seed: 10, Profiles: 150, IDType: query.Integer})
+	for i := range data.Events { // Times a few milliseconds apart, on both sides of 1970, meet every edge of a cell.
+		data.Events[i].Time = int64(i*i%97%24 - 12)
+	}
+	source, oracle := data.Write(t, w), storagetest.NewOracle(data)
+	var sequences []query.Node
+	for _, within := range []int64{1, 2, 3, 4, 7, 8, query.NoLimit} {
+		for _, names := range [][]string{{"log-in", "view"}, {"log-in", "purchase", "view"}} {
+			leaf := query.Sequence{Within: within, Time: query.Timestamp.All()}
+			for _, name := range names {
+				leaf.Steps = append(leaf.Steps, query.Step{Name: name, Where: query.Const(true)})
+			}
+			sequences = append(sequences, leaf)
+		}
+	}
+	want, _ := oracle.CountEach(t.Context(), sequences)
+	for _, times := range []int64{1, 2, 100} {
+		first := source.Events["log-in"] // It has no property, so its size bears on nothing but the plan.
+		first.Rows = times * source.Events["view"].Rows
+		source.Events["log-in"] = first
+		got, err := w.Reader(source).CountEach(t.Context(), sequences)
+		require.NoError(t, err)
+		assert.Equal(t, want, got, "a first step of %d times the last", times)
+	}
+}

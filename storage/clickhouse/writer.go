@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"lasso/builder"
+	"lasso/query"
 	"lasso/storage"
 	"lasso/storage/clickhouse/staging"
 )
@@ -96,7 +97,7 @@ func (j *write) stage(ctx context.Context, rows storage.Stream) (err error) {
 // baseClauses pick and order the rows to keep of the base.
 func (j *write) baseClauses() (clauses string) {
 	if len(j.spec.Without) > 0 {
-		without := builder.ClickHouseIDs(j.spec.Without)
+		without := builder.ClickHouseIDs(j.spec.Without, j.spec.Base.ID)
 		clauses = " WHERE id NOT IN " + without
 		if j.spec.Kind == storage.Links {
 			clauses += " AND to_id NOT IN " + without
@@ -147,7 +148,7 @@ const (
 	maxInserters    = 4
 )
 
-// insert sends consecutive shares of the spool side by side.
+// insert sends consecutive shares of the spool side by side, and notes where they end.
 func (j *write) insert(ctx context.Context) error {
 	shares, err := j.spool.Split(max(leastInsertRows, j.spool.Rows/wantedInserts))
 	if err != nil {
@@ -155,17 +156,24 @@ func (j *write) insert(ctx context.Context) error {
 	}
 	inserters, ctx := errgroup.WithContext(ctx)
 	inserters.SetLimit(min(runtime.GOMAXPROCS(0), maxInserters))
-	for _, share := range shares {
+	ends := make(query.IDs, len(shares))
+	for i, share := range shares {
 		inserters.Go(func() error {
 			encoder := newEncoder(j.table)
 			// The name is unqualified and needs no quotes, which suits the driver's reading of an INSERT.
 			target := j.spec.Name + " (" + joinColumns(encoder.columns, physical.quoted) + ")"
 			return j.warehouse.transport.insert(ctx, target, func(send func([]byte) error) error {
-				return share(func(batch *storage.Batch) error { return cmp.Or(ctx.Err(), send(encoder.encode(batch))) })
+				return share(func(batch *storage.Batch) error {
+					ends[i] = batch.IDs.At(batch.Len() - 1)
+					return cmp.Or(ctx.Err(), send(encoder.encode(batch)))
+				})
 			})
 		})
 	}
-	return inserters.Wait()
+	if err = inserters.Wait(); j.spec.Kind == storage.Profiles && len(ends) > 1 {
+		j.table.Fences = ends[:len(ends)-1]
+	}
+	return err
 }
 
 func (j *write) written() storage.Written {

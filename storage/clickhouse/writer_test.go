@@ -152,6 +152,31 @@ func TestWidestAndNarrowestTables(t *testing.T) {
 	assert.True(t, maps.EqualFunc(data.Profiles[1].Tags, scanAll(t, w.Reader(data.Write(t, w)))[1].Tags, slices.Equal))
 }
 
+func TestPagesCrossFences(t *testing.T) {
+	const profiles = 2_500_000
+	w, data := clickhousetest.Embedded(t), numbered(0)
+	table := write(t, w, specOf(data, storage.Profiles, ""), func(yield func(*storage.Batch) error) (err error) {
+		var batch storage.Batch
+		for id := uint64(0); id < profiles && err == nil; id++ {
+			if batch.IDs.Append(query.ID{Number: id}); batch.Len() == profiles/5 {
+				err = yield(&batch)
+				batch.IDs.Reset()
+			}
+		}
+		return err
+	}).Table
+	require.Equal(t, query.IDs{{Number: 1_499_999}}, table.Fences)
+	reader := w.Reader(builder.Source{Schema: data.Schema, Profiles: table})
+	for after := uint64(1_499_995); after <= 1_500_000; after++ {
+		page, err := reader.IDs(t.Context(), query.Const(true), &query.ID{Number: after}, 3)
+		require.NoError(t, err)
+		assert.Equal(t, []uint64{after + 1, after + 2, after + 3}, page.Numbers)
+	}
+	page, err := reader.IDs(t.Context(), query.IDs{{Number: 0}, {Number: 1_499_999}, {Number: profiles - 1}}, nil, 5)
+	require.NoError(t, err)
+	assert.Equal(t, []uint64{0, 1_499_999, profiles - 1}, page.Numbers)
+}
+
 func TestFailedWritesLeaveNothing(t *testing.T) {
 	w, data := clickhousetest.Embedded(t), numbered(10)
 	spec, rows := specOf(data, storage.Profiles, ""), data.Stream(storage.Profiles, "")

@@ -77,17 +77,29 @@ func eachRow(ctx context.Context, executor Executor, statement string, visit fun
 	})
 }
 
-// IDs implements storage.Engine.
+// IDs implements storage.Engine. A statement pays for each part of the table that it may have to
+// read, and most pages lie close together, so it first looks no further than the next fence.
 func (r *Reader) IDs(ctx context.Context, where query.Node, after *query.ID, limit int) (storage.IDs, error) {
-	statement, err := builder.IDs(r.dialect, r.source, where, after, limit)
-	if err != nil {
-		return storage.IDs{}, err
-	}
 	var page storage.IDs
-	err = r.streamIDs(ctx, statement, func(ids storage.IDs) error {
-		page.Numbers, page.Texts = append(page.Numbers, ids.Numbers...), append(page.Texts, ids.Texts...)
-		return nil
-	})
+	extend := func(after, through *query.ID) error {
+		statement, err := builder.IDs(r.dialect, r.source, where, after, through, limit-page.Len())
+		if err != nil {
+			return err
+		}
+		return r.streamIDs(ctx, statement, func(ids storage.IDs) error {
+			page.Numbers, page.Texts = append(page.Numbers, ids.Numbers...), append(page.Texts, ids.Texts...)
+			return nil
+		})
+	}
+	fences := r.source.Profiles.Fences
+	next := slices.IndexFunc(fences, func(fence query.ID) bool { return after == nil || fence.Compare(*after) > 0 })
+	if next >= 0 && !query.ReadsOtherTables(where) { // A second statement would read those again.
+		if err := extend(after, &fences[next]); err != nil || page.Len() >= limit {
+			return page, err
+		}
+		after = &fences[next]
+	}
+	err := extend(after, nil)
 	return page, err
 }
 
