@@ -15,10 +15,10 @@ import (
 )
 
 // Masks answer "has this value" from two bytes a row, but cost a bit a row for every value.
-const (
-	maxMaskedValues = 512
-	maxMaskColumns  = 128 // in a table
-)
+const maxMaskedValues = 512
+
+// allowance is what is left for a table's multi tags: mask columns, and coded weights, which the catalogue stores.
+type allowance struct{ masks, weights int }
 
 const (
 	codedText       = "LowCardinality(String)"
@@ -55,7 +55,7 @@ var notInNames = regexp.MustCompile(`[^A-Za-z0-9_]+`)
 // extendTable counts the spooled rows into a table, and adds columns for their new fields.
 func extendTable(table *builder.Table, spool *staging.Spool, tight bool) {
 	table.Rows += spool.Rows
-	masks, pooled := maxMaskColumns, pooling(spool)
+	left, pooled := allowance{masks: 128, weights: 1 << 14}, pooling(spool)
 	for _, field := range spool.Fields {
 		column, known := table.Columns[field.Name]
 		if field.Items == 0 {
@@ -68,7 +68,7 @@ func extendTable(table *builder.Table, spool *staging.Spool, tight bool) {
 			if tight && pooled(field) {
 				planMember(&column, len(table.Columns))
 			} else if field.Tag.Multi {
-				planList(&column, field, tight, &masks)
+				planList(&column, field, tight, &left)
 			}
 		}
 		packing := *column.Packing
@@ -110,18 +110,19 @@ func planValues(field *staging.Survey, tight bool) builder.Column {
 
 // planList makes a column a multi tag's. Arrays whose names share the part before a dot share
 // their lengths on disk.
-func planList(column *builder.Column, field *staging.Survey, tight bool, masksLeft *int) {
+func planList(column *builder.Column, field *staging.Survey, tight bool, left *allowance) {
 	name, packing := column.Name, column.Packing
 	column.Name, column.Shape, column.Weight, column.WeightNative = name+".value", builder.Parallel, name+".weight", "Float64"
-	if tight && !field.Weights.Full {
+	if tight && !field.Weights.Full && len(field.Weights.Values) <= left.weights {
+		left.weights -= len(field.Weights.Values)
 		packing.Weights, column.WeightNative = slices.Sorted(slices.Values(field.Weights.Values)), "UInt8"
 		if len(packing.Weights) == 1 {
 			column.Shape, column.Weight, column.WeightNative = builder.Array, "", ""
 		}
 	}
 	masks := (len(packing.Dictionary) + builder.MaskBits - 1) / builder.MaskBits
-	if len(packing.Dictionary) <= maxMaskedValues && masks <= *masksLeft {
-		*masksLeft -= masks
+	if len(packing.Dictionary) <= maxMaskedValues && masks <= left.masks {
+		left.masks -= masks
 		for i := range masks {
 			packing.Masks = append(packing.Masks, fmt.Sprintf("%s_mask%d", name, i))
 		}

@@ -3,6 +3,7 @@ package clickhouse_test
 import (
 	"bufio"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -150,6 +152,30 @@ func TestWidestAndNarrowestTables(t *testing.T) {
 		data.Profiles[1].Tags[name] = []query.Item{{Value: query.Value{Text: fmt.Sprint("not UTF-8 \xff"[:i%12], i)}, Weight: 1}}
 	}
 	assert.True(t, maps.EqualFunc(data.Profiles[1].Tags, scanAll(t, w.Reader(data.Write(t, w)))[1].Tags, slices.Equal))
+}
+
+// The catalogue keeps a table's mapping in one row, of which TiDB allows 6 MiB.
+func TestAMappingStaysSmall(t *testing.T) {
+	const texts, weighted = 30_000, 700
+	w, data := clickhousetest.Embedded(t), numbered(2*texts)
+	data.Schema.Tags = query.Fields{"page": {Type: query.String}}
+	for i := range data.Profiles { // JSON spells each of these characters in six bytes.
+		data.Profiles[i].Tags = query.Row{"page": {{Value: query.Value{Text: fmt.Sprint(strings.Repeat("<&>", 30), i%texts)}, Weight: 1}}}
+	}
+	lists := numbered(1)
+	lists.Schema.Tags, lists.Profiles[0].Tags = query.Fields{}, query.Row{}
+	for i := range weighted * 256 {
+		name := fmt.Sprint(i % weighted)
+		lists.Schema.Tags[name] = query.Tag{Type: query.Integer, Multi: true}
+		lists.Profiles[0].Tags[name] = append(lists.Profiles[0].Tags[name], query.Item{Value: query.Value{Key: int64(i)}, Weight: 1 / float64(i+1)})
+	}
+	for _, data := range []*storagetest.Dataset{data, lists} {
+		source := data.Write(t, w)
+		mapping, err := json.Marshal(source.Profiles)
+		require.NoError(t, err)
+		assert.Less(t, len(mapping), 1<<20)
+		assert.True(t, data.Profiles[0].Tags.Equal(scanAll(t, w.Reader(source))[0].Tags))
+	}
 }
 
 func TestPagesCrossFences(t *testing.T) {

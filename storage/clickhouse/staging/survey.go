@@ -1,6 +1,7 @@
 package staging
 
 import (
+	"encoding/json"
 	"maps"
 	"math"
 	"slices"
@@ -14,7 +15,7 @@ import (
 // Limits on dictionaries, which the catalogue stores and every server holds in memory.
 const (
 	maxDictionaryTexts = 1<<16 - 1
-	maxDictionaryBytes = 4 << 20 // for all the fields of a table; TiDB takes no row above 6 MiB
+	maxDictionaryBytes = 3 << 20 // as JSON, for all the fields of a table: half of the row that TiDB allows a dataset
 	bytesPerText       = 16      // beyond the text itself
 )
 
@@ -61,7 +62,8 @@ func (s *Survey) noteTexts(column *storage.Column, budget *int) {
 		if _, known := s.texts[text]; known {
 			continue
 		}
-		size := len(text) + bytesPerText
+		quoted, _ := json.Marshal(text) // It cannot fail for a string.
+		size := len(quoted) + bytesPerText
 		// The catalogue is JSON, which would change text that is not UTF-8.
 		if len(s.texts) == maxDictionaryTexts || size > *budget || !utf8.ValidString(text) {
 			s.texts = nil
