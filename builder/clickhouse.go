@@ -181,16 +181,13 @@ func (ClickHouse) Finish(statement string, source Source) string {
 	if !source.Profiles.Managed {
 		return statement + ClickHouseEveryShard
 	}
-	var settings []string
+	settings := " SETTINGS optimize_use_projections = 0" // There are none, and looking is slow among many columns.
 	if source.Profiles.Distributed { // Not for the connection: it would change what a user's view means.
-		settings = append(settings, "distributed_product_mode = 'local'")
+		settings += ", distributed_product_mode = 'local'"
 	}
 	// Packed columns are quicker to test all at once than to thin out after each test.
 	if !slices.ContainsFunc(costlyCalls, func(call string) bool { return strings.Contains(statement, call) }) {
-		settings = append(settings, "enable_multiple_prewhere_read_steps = 0")
+		settings += ", enable_multiple_prewhere_read_steps = 0"
 	}
-	if settings == nil {
-		return statement
-	}
-	return statement + " SETTINGS " + strings.Join(settings, ", ")
+	return statement + settings
 }

@@ -2,6 +2,7 @@ package builder
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/Masterminds/squirrel"
 
@@ -52,6 +53,9 @@ func IDs(dialect Dialect, source Source, where query.Node, after, through *query
 func Members(dialect Dialect, source Source, where query.Node) (string, error) {
 	r := newRenderer(dialect, source)
 	if set, ok := r.members(where); ok {
+		if table := source.Profiles; table.Managed && !table.Distributed { // One server sends a repeat faster than it finds one.
+			return r.finish(strings.Join(set.Selects, " UNION ALL "))
+		}
 		return r.finish(set.DistinctSQL())
 	}
 	in := r.profiles()

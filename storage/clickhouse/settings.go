@@ -61,7 +61,10 @@ var wantedSettings = map[string]string{
 	"max_subquery_depth":        "1000",
 
 	"read_in_order_use_virtual_row": "1",
-	"compile_expressions":           "0", // Compiling takes longer than most statements run.
+	// Compiling takes longer than most statements run: for a thousand counts, many seconds that no KILL ends.
+	"compile_expressions":           "0",
+	"compile_aggregate_expressions": "0",
+	"optimize_and_compare_chain":    "0", // It finds nothing in our conditions, and its time grows with their square.
 	// Sorting a larger set of ids to skip granules takes longer than reading them.
 	"use_index_for_in_with_subqueries_max_values": "100000",
 
