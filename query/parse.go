@@ -13,6 +13,7 @@ const (
 	MaxJoins     = 256 // event, sequence and related leaves
 	MaxJoinDepth = 5   // related inside related
 	MaxSteps     = 32
+	MaxSaltBytes = 1024
 	MaxEdges     = 1000
 )
 

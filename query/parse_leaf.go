@@ -153,12 +153,24 @@ func (p *Parser) ids(body *JSON) (Node, error) {
 	return SortIDs(ids), err
 }
 
+// Salt reads the salt of a bucket or a split. It is bounded, as it is hashed again with each id.
+func (j *JSON) Salt() (string, error) {
+	salt, err := j.Text()
+	if len(salt) > MaxSaltBytes {
+		return "", j.Errorf(CodeTooLarge, "the salt has more than %d bytes", MaxSaltBytes)
+	}
+	return salt, err
+}
+
 func (p *Parser) bucket(body *JSON) (Node, error) {
 	r, err := p.bounds(body, Integer, "salt")
 	if err != nil {
 		return nil, err
 	}
-	salt, _, err := needText(body, "salt")
+	salt, at, err := needText(body, "salt")
+	if err == nil {
+		_, err = at.Salt()
+	}
 	if r = r.Intersect(KeyRange(0, Buckets-1)); r.Empty() {
 		return Const(false), err
 	}

@@ -114,6 +114,7 @@ func TestRefusalsPointAtTheCause(t *testing.T) {
 		{`{"match_all": null}`, CodeInvalidValue, "/match_all", "null"},
 		{`{"event": {"name": "buy", "where": {"term": {"n": 1}}}}`, CodeUnknownTag, "/event/where/term/n", "no property"},
 		{nested(`{"not": `, `}`, MaxDepth), CodeTooLarge, strings.Repeat("/not", MaxDepth), "200 levels"},
+		{`{"bucket": {"lt": 5, "salt": "` + strings.Repeat("s", MaxSaltBytes+1) + `"}}`, CodeTooLarge, "/bucket/salt", "1024 bytes"},
 		{nested(`{"not": `, `}`, 100_000), CodeTooLarge, "", "200 levels"},
 		{nested(`{"related": {"relation": "knows", "to": `, `}}`, 6), CodeTooLarge, strings.Repeat("/related/to", 5) + "/related", "5 deep"},
 		{`{"or": [` + strings.Repeat(`{"match_all": {}},`, MaxNodes) + `{"match_all": {}}]}`, CodeTooLarge, "/or/99999", "100000 nodes"},

@@ -114,7 +114,7 @@ func (r *Request) readKey(at *query.JSON, parser *query.Parser) (err error) {
 	case "splits":
 		err = r.readSplits(at)
 	case "salt":
-		r.salt, err = at.Text()
+		r.salt, err = at.Salt()
 	case "top":
 		r.top, err = readTop(at, parser)
 	case "since":

@@ -66,7 +66,9 @@ func BuildInMemory(ctx context.Context, spec Spec, profiles storage.Stream) (*In
 	}
 	x := &Index{file: slices.Concat(out.chunk, padding[:])}
 	x.users.Store(1)
-	x.load(dir)
+	if err := x.load(ctx, dir); err != nil {
+		return nil, fmt.Errorf("build the index: %w", err)
+	}
 	return x, nil
 }
 

@@ -95,7 +95,7 @@ func (sh *shelf) fields(c *codec) {
 }
 
 func (s *segment) fields(c *codec) {
-	c.numbers(&s.entries, &s.rows, &s.filled)
+	c.numbers(&s.entries, &s.rows, &s.filled, &s.half)
 	s.starts.fields(c)
 	array(c, &s.symbols)
 	s.values.fields(c)

@@ -193,7 +193,7 @@ func (c *circuit) run(w *worker, live *group) {
 	rows.bitmap(w)
 	parts := resize(&w.parts, len(c.gates))
 	parts[0] = part{bits: everyRow}
-	for i := 1; i < len(c.gates); i++ {
+	for i := 1; i < len(c.gates) && w.ctx.Err() == nil; i++ {
 		g := &c.gates[i]
 		var p part
 		if dst := w.bitmaps[g.slot]; g.leaf == nil {

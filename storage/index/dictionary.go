@@ -99,6 +99,9 @@ func (f *finder) find(d *dictionary, set *wanted) {
 		f.found = append(f.found, span{first, first + length})
 	}
 	for i, substring := range set.Substrings {
+		if set.ctx.Err() != nil {
+			return
+		}
 		f.findSubstring(d, substring)
 		if i > 0 {
 			f.found = tidy(f.found) // Many substrings may each match most of the values.

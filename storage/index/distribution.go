@@ -147,7 +147,7 @@ func (p *planner) symbolDistribution(c *column, audience, baseline term, request
 		return d, err
 	}
 	top := leaders{limit: request.Limit}
-	for _, ranks := range c.ranksOf(new(prepare(request.Values))) {
+	for _, ranks := range c.ranksOf(new(prepare(p.ctx, request.Values))) {
 		for rank := ranks.first; rank < ranks.end; rank++ {
 			if symbol := c.symbols.symbols[rank]; top.admits(inAudience[symbol]) {
 				top.add(storage.DistributionRow{Value: c.symbols.values.value(rank), Audience: int64(inAudience[symbol]), Baseline: int64(inBaseline[symbol])})

@@ -53,7 +53,13 @@ func (e *encoder) encode(tag query.Tag, staged *stagedColumn, rows int, symbols 
 	}
 	s.rows, s.entries = rows, len(e.starts)-1
 	e.encodeValues(symbols)
-	e.encodeBins(tag.Multi)
+	s.half, s.postings = 0, s.postings[:0]
+	if clear(e.covered[:wordsFor(rows)]); !tag.Multi && e.suitsWindows() {
+		e.encodeWindows()
+	} else {
+		e.encodeBins(tag.Multi)
+	}
+	e.endBins(tag.Multi)
 	e.encodeCodes(tag.Multi, staged, len(symbols.values))
 	if tag.Multi {
 		s.weights.fill(staged.weights, e.order, &e.grades)
@@ -83,6 +89,10 @@ func (e *encoder) value(entry int) query.Value {
 	return query.Value{Key: signed(e.keys[entry])}
 }
 
+func (e *encoder) rowsOf(entries span) []uint16 {
+	return e.rows[e.starts[entries.first]:e.starts[entries.end]]
+}
+
 func (e *encoder) encodeValues(symbols *symbolBuilder) {
 	s := &e.segment
 	switch s.symbols = symbols.assign(s.symbols[:0], e.starts, e.value); {
@@ -98,12 +108,7 @@ func (e *encoder) encodeValues(symbols *symbolBuilder) {
 
 func (e *encoder) encodeBins(multi bool) {
 	s, words := &e.segment, wordsFor(e.segment.rows)
-	s.postings = s.postings[:0]
-	heavy := words * 64 / heavyShare
-	if multi {
-		heavy = words * 64 / heavyShareMulti
-	}
-	clear(e.covered[:words])
+	heavy := e.heavy(multi)
 	for entry := 0; entry < s.entries; {
 		next := bin{uint32(entry), uint32(e.starts[entry]), uint32(len(s.postings)), noBitmap, noBitmap}
 		switch {
@@ -114,7 +119,7 @@ func (e *encoder) encodeBins(multi bool) {
 			next.before = e.store(&e.covered, rangeKeys+uint64(len(s.bins)), false)
 		}
 		end := e.binEnd(entry, heavy, words*64/binShare)
-		if rows := e.rows[e.starts[entry]:e.starts[end]]; end == entry+1 && len(rows) >= heavy {
+		if rows := e.rowsOf(span{entry, end}); end == entry+1 && len(rows) >= heavy {
 			clear(e.own[:words])
 			kernels.setRows(&e.own, rows)
 			kernels.or(&e.covered, []operand{{bits: &e.covered}, {bits: &e.own}}, words)
@@ -129,11 +134,23 @@ func (e *encoder) encodeBins(multi bool) {
 		}
 		s.bins, entry = append(s.bins, next), end
 	}
-	present := int32(noBitmap)
-	switch s.filled = kernels.countAnd([]operand{{bits: &e.covered}}, words); {
+}
+
+// heavy is the fewest rows that are worth a bitmap.
+func (e *encoder) heavy(multi bool) int {
+	if multi {
+		return wordsFor(e.segment.rows) * 64 / heavyShareMulti
+	}
+	return wordsFor(e.segment.rows) * 64 / heavyShare
+}
+
+// endBins adds the bin that marks the end, and leads to the rows of all the others.
+func (e *encoder) endBins(multi bool) {
+	s, present := &e.segment, int32(noBitmap)
+	switch s.filled = kernels.countAnd([]operand{{bits: &e.covered}}, wordsFor(s.rows)); {
 	case s.filled == s.rows:
 		present = allRows
-	case len(e.rows) >= heavy:
+	case len(e.rows) >= e.heavy(multi):
 		present = e.store(&e.covered, presentKey, false)
 	}
 	s.bins = append(s.bins, bin{uint32(s.entries), uint32(len(e.rows)), uint32(len(s.postings)), noBitmap, present})

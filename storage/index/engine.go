@@ -1,6 +1,7 @@
 package index
 
 import (
+	"cmp"
 	"context"
 
 	"lasso/query"
@@ -37,7 +38,8 @@ func answer[T any](ctx context.Context, e *engine, work func(p *planner) (T, err
 		if err != nil {
 			return none, err
 		}
-		return work(&planner{engine: e, ctx: ctx})
+		result, err := work(&planner{engine: e, ctx: ctx})
+		return result, cmp.Or(err, ctx.Err()) // Long steps stop halfway once the context has ended.
 	})
 }
 

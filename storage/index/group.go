@@ -24,6 +24,7 @@ const (
 	maxFused = 8
 	// fewRows touch about as many cache lines as a bitmap has.
 	fewRows    = 128
+	slowCost   = 1e6 // of a block, past which the context is watched inside it
 	narrowCost = 600 // to combine, count and list what is left
 )
 
@@ -77,6 +78,9 @@ func (g *group) count(w *worker) int {
 func (g *group) gather(w *worker, dst *bitmap, start mark) (result part, settled bool) {
 	var excluded *bitmap // the rows of every negated list
 	for i := range g.steps {
+		if g.abandoned(w) {
+			return part{}, true
+		}
 		step := &g.steps[i]
 		if pending := len(w.operands) - start.operands; pending >= maxFused || pending > 0 && step.check {
 			excluded = nil
@@ -111,6 +115,8 @@ func (g *group) gather(w *worker, dst *bitmap, start mark) (result part, settled
 	}
 	return everyone, len(w.operands) == start.operands
 }
+
+func (g *group) abandoned(w *worker) bool { return g.cost > slowCost && w.ctx.Err() != nil }
 
 func (g *group) fewAfter(i int) int {
 	if i+1 < len(g.steps) && g.steps[i+1].node.estimated().cost > 0 {
@@ -147,7 +153,7 @@ func keepInAll(w *worker, dst *bitmap, rows []uint16, start mark) []uint16 {
 }
 
 func (g *group) keepFrom(first int, w *worker, rows []uint16) []uint16 {
-	for i := first; i < len(g.steps) && len(rows) > 0; i++ {
+	for i := first; i < len(g.steps) && len(rows) > 0 && !g.abandoned(w); i++ {
 		rows = g.steps[i].node.keep(w, rows, !g.steps[i].negated)
 	}
 	return rows

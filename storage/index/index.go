@@ -51,10 +51,10 @@ func open(ctx context.Context, path, stamp string) (*Index, error) {
 	x.users.Store(1)
 	err = guarded(func() error {
 		dir, err := readDirectory(ctx, file, stamp)
-		if err == nil {
-			x.load(dir)
+		if err != nil {
+			return err
 		}
-		return err
+		return x.load(ctx, dir)
 	})
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), x.Close())
@@ -62,7 +62,7 @@ func open(ctx context.Context, path, stamp string) (*Index, error) {
 	return x, nil
 }
 
-func (x *Index) load(dir *directory) {
+func (x *Index) load(ctx context.Context, dir *directory) error {
 	x.rows, x.blocks = dir.Rows, make([]block, len(dir.IDs))
 	for i := range x.blocks {
 		rows := int(min(blockRows, x.rows-int64(i)*blockRows))
@@ -75,7 +75,11 @@ func (x *Index) load(dir *directory) {
 	x.columns = make(map[string]*column, len(dir.Columns))
 	for _, entry := range dir.Columns {
 		x.columns[entry.Name] = loadColumn(x.file, entry, x.rows)
+		if err := x.columns[entry.Name].addRoutes(ctx); err != nil {
+			return err
+		}
 	}
+	return nil
 }
 
 func loadColumn(file []byte, entry columnEntry, rows int64) *column {
@@ -100,7 +104,7 @@ func loadColumn(file []byte, entry columnEntry, rows int64) *column {
 		s.weights.floors = floors
 		c.filled, c.local = c.filled+int64(s.filled), c.local || !s.shared()
 		if c.sample == nil || s.filled >= c.sample.filled {
-			c.sample = s
+			c.sample, c.sampled = s, i
 		}
 	}
 	return c

@@ -1,31 +1,40 @@
 #include "textflag.h"
 
-// The combining kernels hold 128 bytes in Y0-Y3 while they pass through every operand.
+// The combining kernels hold a strip in Y0-Y7 while they pass through every operand.
 // SI is the first operand, R8 the end of the operands, AX the offset and CX the length in bytes.
 
-#define LOAD_OPERAND(a, b, c, d) \
-	MOVQ         (BX), DX;           \
-	VPBROADCASTQ 8(BX), Y8;          \
-	PREFETCHT0   512(DX)(AX*1);      \
-	PREFETCHT0   576(DX)(AX*1);      \
-	VPXOR        (DX)(AX*1), Y8, a;   \
-	VPXOR        32(DX)(AX*1), Y8, b; \
-	VPXOR        64(DX)(AX*1), Y8, c; \
-	VPXOR        96(DX)(AX*1), Y8, d; \
+#define NEXT_OPERAND \
+	MOVQ         (BX), DX;  \
+	VPBROADCASTQ 8(BX), Y8; \
+	ADDQ         AX, DX;    \
 	ADDQ         $16, BX
 
+#define EACH_VECTOR(STEP, OP) \
+	STEP(OP, 0, Y0);   \
+	STEP(OP, 32, Y1);  \
+	STEP(OP, 64, Y2);  \
+	STEP(OP, 96, Y3);  \
+	STEP(OP, 128, Y4); \
+	STEP(OP, 160, Y5); \
+	STEP(OP, 192, Y6); \
+	STEP(OP, 224, Y7)
+
+#define LOAD(OP, offset, y) VPXOR offset(DX), Y8, y
+#define STORE(OP, offset, y) VMOVDQU y, offset(DI)(AX*1)
+#define MERGE(OP, offset, y) \
+	VPXOR offset(DX), Y8, Y9; \
+	OP    Y9, y, y
+
 #define COMBINE(OP) \
-	MOVQ SI, BX;                  \
-	LOAD_OPERAND(Y0, Y1, Y2, Y3); \
-	JMP  more;                    \
-operand:                          \
-	LOAD_OPERAND(Y4, Y5, Y6, Y7); \
-	OP   Y4, Y0, Y0;              \
-	OP   Y5, Y1, Y1;              \
-	OP   Y6, Y2, Y2;              \
-	OP   Y7, Y3, Y3;              \
-more:                             \
-	CMPQ BX, R8;                  \
+	MOVQ SI, BX;            \
+	NEXT_OPERAND;           \
+	EACH_VECTOR(LOAD, OP);  \
+	JMP  more;              \
+operand:                    \
+	NEXT_OPERAND;           \
+	EACH_VECTOR(MERGE, OP); \
+more:                       \
+	CMPQ BX, R8;            \
 	JB   operand
 
 #define BEGIN \
@@ -35,16 +44,13 @@ more:                             \
 	XORL AX, AX
 
 #define COMBINE_ALL(OP) \
-	BEGIN;                    \
-strip:                        \
-	COMBINE(OP);              \
-	VMOVDQU Y0, (DI)(AX*1);   \
-	VMOVDQU Y1, 32(DI)(AX*1); \
-	VMOVDQU Y2, 64(DI)(AX*1); \
-	VMOVDQU Y3, 96(DI)(AX*1); \
-	ADDQ    $128, AX;         \
-	CMPQ    AX, CX;           \
-	JB      strip;            \
+	BEGIN;                  \
+strip:                      \
+	COMBINE(OP);            \
+	EACH_VECTOR(STORE, OP); \
+	ADDQ $256, AX;          \
+	CMPQ AX, CX;            \
+	JB   strip;             \
 	VZEROUPPER
 
 TEXT ·andAVX2(SB), NOSPLIT, $0-40
@@ -76,14 +82,15 @@ DATA nibbleBits<>+0(SB)/8, $0x0302020102010100
 DATA nibbleBits<>+8(SB)/8, $0x0403030203020201
 GLOBL nibbleBits<>(SB), RODATA|NOPTR, $16
 
-// BYTE_BITS replaces each byte with its number of bits. Y10 is the table and Y11 the nibble mask.
-#define BYTE_BITS(y) \
-	VPSRLW  $4, y, Y4;   \
+// ADD_BITS adds each byte's number of bits to Y14. Y10 is the table and Y11 the nibble mask.
+#define ADD_BITS(OP, offset, y) \
+	VPSRLW  $4, y, Y9;   \
 	VPAND   Y11, y, y;   \
-	VPAND   Y11, Y4, Y4; \
+	VPAND   Y11, Y9, Y9; \
 	VPSHUFB y, Y10, y;   \
-	VPSHUFB Y4, Y10, Y4; \
-	VPADDB  Y4, y, y
+	VPSHUFB Y9, Y10, Y9; \
+	VPADDB  Y9, y, y;    \
+	VPADDB  y, Y14, Y14
 
 TEXT ·countAndAVX2(SB), NOSPLIT, $0-40
 	MOVQ           operands_base+0(FP), SI
@@ -99,16 +106,11 @@ TEXT ·countAndAVX2(SB), NOSPLIT, $0-40
 
 strip:
 	COMBINE(VPAND)
-	BYTE_BITS(Y0)
-	BYTE_BITS(Y1)
-	BYTE_BITS(Y2)
-	BYTE_BITS(Y3)
-	VPADDB  Y1, Y0, Y0
-	VPADDB  Y3, Y2, Y2
-	VPADDB  Y2, Y0, Y0
-	VPSADBW Y13, Y0, Y0
-	VPADDQ  Y0, Y12, Y12
-	ADDQ    $128, AX
+	VPXOR   Y14, Y14, Y14
+	EACH_VECTOR(ADD_BITS, VPAND)
+	VPSADBW Y13, Y14, Y14
+	VPADDQ  Y14, Y12, Y12
+	ADDQ    $256, AX
 	CMPQ    AX, CX
 	JB      strip
 
@@ -392,7 +394,7 @@ done:
 
 // WIDEN copies eight numbers whatever a span's length, and prefetches for the 48th span from it.
 // BX is the span and CX the end of the spans.
-#define WIDEN(LOAD, size, nextSpan, eight) \
+#define WIDEN(EXTEND, size, nextSpan, eight) \
 nextSpan:                          \
 	LEAQ       768(BX), R8;        \
 	CMPQ       R8, CX;             \
@@ -404,7 +406,7 @@ nextSpan:                          \
 	SUBQ       AX, DX;             \
 	LEAQ       (DI)(DX*4), DX;     \
 eight:                             \
-	LOAD       (SI)(AX*size), Y0;  \
+	EXTEND     (SI)(AX*size), Y0;  \
 	VMOVDQU    Y0, (DI);           \
 	ADDQ       $8, AX;             \
 	ADDQ       $32, DI;            \

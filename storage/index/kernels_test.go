@@ -155,6 +155,6 @@ func TestALongListIgnoresKeysThatOnlyShareAMark(t *testing.T) {
 	d.fillNumbers(keys)
 	d.addMarks(new([]uint32))
 	var f finder
-	f.findByMarks(&d, new(prepare(query.UnionOf(set))))
+	f.findByMarks(&d, new(prepare(t.Context(), query.UnionOf(set))))
 	require.Equal(t, want, f.found)
 }

@@ -19,12 +19,26 @@ func (m *match) lookAhead(w *worker) {
 			}
 		}
 	}
-	if s := &ahead[1]; m.single && m.column.complete(s) {
+	if s := &ahead[1]; m.single && m.column.complete(s) && s.half == 0 {
 		p := s.firstPiece(m.ranks[0])
 		if p.bits != nil {
 			prefetchAll(p.bits[:stripWords])
 		}
 		prefetchAll(p.rows[:min(len(p.rows), 4*fewRows)])
+	}
+}
+
+// lookAlong is lookAhead for a leaf with routes. The processor follows the bitmaps and the routes by itself.
+func (m *match) lookAlong(w *worker) {
+	next := w.block.number + 1
+	if next+2 >= len(m.column.segments) {
+		return
+	}
+	prefetch(unsafe.Pointer(&m.column.segments[next+2].bitmaps), 48)
+	for _, routes := range m.way.routes {
+		if r := routes[next]; r.first < r.end {
+			prefetchAll(m.column.segments[next].postings[r.first:min(r.end, r.first+4*fewRows)])
+		}
 	}
 }
 

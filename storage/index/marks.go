@@ -1,6 +1,7 @@
 package index
 
 import (
+	"context"
 	"math/bits"
 	"unsafe"
 
@@ -47,6 +48,7 @@ func (d *dictionary) frameMarks(frame int) (marks *[frameLength]uint16, bias uin
 // wanted is a set of values, prepared for searching.
 type wanted struct {
 	query.ValueSet
+	ctx context.Context // A search is cut short once it has ended.
 	// A long list has its values' marks of both kinds, and their keys side by side.
 	hashed, low []uint16
 	keys        []int64
@@ -55,8 +57,8 @@ type wanted struct {
 // longList is the fewest values that are looked up by their marks.
 const longList = 64
 
-func prepare(set query.ValueSet) wanted {
-	w := wanted{ValueSet: set}
+func prepare(ctx context.Context, set query.ValueSet) wanted {
+	w := wanted{ValueSet: set, ctx: ctx}
 	if n := len(set.Values); n >= longList {
 		w.hashed, w.low, w.keys = make([]uint16, n), make([]uint16, n), make([]int64, n)
 		for i, value := range set.Values {

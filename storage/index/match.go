@@ -15,22 +15,24 @@ type match struct {
 	weighted bool
 	single   bool // the set has just one of the tag's symbols
 
-	ranks   []span   // of the set's values among the tag's symbols
-	symbols []uint64 // a bit for each of their symbols, where that is worth its memory
-	hints   []span   // where the searches ended in one segment
+	ranks   []span    // of the set's values among the tag's symbols
+	symbols []uint64  // a bit for each of their symbols, where that is worth its memory
+	way     itinerary // to their rows, if the tag's table has them
+	hints   []span    // where the searches ended in one segment
 }
 
 // manySearches is the number past which a search is best started from the one before it.
 const manySearches = 32
 
-func compileMatch(c *column, leaf query.Match) term {
+func (p *planner) compileMatch(leaf query.Match) term {
+	c := p.index.columns[leaf.Tag]
 	if c == nil || c.filled == 0 || leaf.Weight.Empty() {
 		return nobody
 	}
 	if !c.tag.Multi && !leaf.Weight.Contains(query.Value{Key: query.NumberKey(1)}) {
 		return nobody
 	}
-	m := newMatch(c, leaf.Set)
+	m := p.newMatch(c, leaf.Set)
 	if len(m.ranks) == 0 && !c.local {
 		return nobody
 	}
@@ -39,8 +41,8 @@ func compileMatch(c *column, leaf query.Match) term {
 	return term{node: m}
 }
 
-func newMatch(c *column, set query.ValueSet) *match {
-	m := &match{column: c, set: prepare(set)}
+func (p *planner) newMatch(c *column, set query.ValueSet) *match {
+	m := &match{column: c, set: prepare(p.ctx, set)}
 	m.ranks = c.ranksOf(&m.set)
 	m.single = len(m.ranks) == 1 && m.ranks[0].len() == 1
 	if n := len(c.symbols.ranks); len(m.ranks) > 1 && n <= len(m.ranks)*1024 {
@@ -56,6 +58,7 @@ func newMatch(c *column, set query.ValueSet) *match {
 		m.search(&f, s)
 		m.hints = f.found
 	}
+	p.memory += 16*(cap(m.ranks)+cap(m.hints)) + 8*len(m.symbols)
 	return m
 }
 
@@ -86,7 +89,12 @@ func (m *match) measure() {
 		}
 	}
 	items := m.share * blockRows
+	if !m.weighted {
+		m.way = c.routes.plan(m.ranks, c.sampled)
+	}
 	switch spans := float64(max(1, len(m.ranks))); {
+	case m.way.routes != nil:
+		m.cost = m.way.cost
 	case m.single && !m.weighted:
 		m.cost += min(bitmapCost, 100+items*postingCost)
 	case c.tag.Multi:
@@ -192,6 +200,10 @@ func (m *match) segment(w *worker) *segment {
 }
 
 func (m *match) eval(w *worker, dst *bitmap) part {
+	if m.way.routes != nil {
+		m.lookAlong(w)
+		return w.rowsAlong(m.column, &m.way, dst)
+	}
 	s := m.segment(w)
 	entries := m.entries(w, s)
 	switch {
@@ -204,7 +216,7 @@ func (m *match) eval(w *worker, dst *bitmap) part {
 }
 
 func (m *match) keep(w *worker, rows []uint16, want bool) []uint16 {
-	if m.column.tag.Multi || m.cost <= bitmapCost || float64(len(rows))*m.probe > m.cost || !m.column.segments[w.block.number].codes.present() {
+	if m.column.tag.Multi || m.cost <= bitmapCost+missCost || float64(len(rows))*m.probe > m.cost || !m.column.segments[w.block.number].codes.present() {
 		return keepByEval(w, m, rows, want)
 	}
 	s := m.segment(w)

@@ -33,7 +33,7 @@ const sliceItems = 1 << 17
 
 func (p *planner) mergedDistribution(c *column, audience, baseline term, request *storage.DistributionRequest) (d storage.Distribution, err error) {
 	m := &merger{planner: p, column: c, request: request, blocks: make([]mergedBlock, len(c.segments)), top: leaders{limit: request.Limit}}
-	rows, wanted := p.confine(audience), newMatch(c, request.Values)
+	rows, wanted := p.confine(audience), p.newMatch(c, request.Values)
 	sums, err := p.index.scan(p.ctx, p.index.allBlocks(), tallyCounts+1, func(w *worker) { m.selectBlock(w, rows, wanted) })
 	if err != nil {
 		return d, err
@@ -192,7 +192,7 @@ func (m *merger) countBaseline(baseline term, rows []storage.DistributionRow) (i
 	for i, row := range inOrder {
 		values[i] = query.Range{Lo: row.Value, Hi: row.Value}
 	}
-	counts, err := m.tallyBlocks(m.column, m.confine(baseline), newByRange(m.column, values))
+	counts, err := m.tallyBlocks(m.column, m.confine(baseline), m.newByRange(m.column, values))
 	for i, row := range inOrder {
 		row.Baseline = int64(counts[tallyCounts+i])
 	}

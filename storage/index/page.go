@@ -73,7 +73,7 @@ func (x *Index) idsOf(ctx context.Context, lists []blockList) (ids storage.IDs, 
 	if total := starts[len(lists)]; total > 0 && x.ids.textual {
 		ids.Texts = make([]string, total)
 	} else if total > 0 {
-		ids.Numbers = make([]uint64, total)
+		ids.Numbers = storage.NewNumbers(total)
 	}
 	_, err = sum(ctx, span{0, len(lists)}, 0, func(_ *worker, i int) {
 		x.ids.blocks[lists[i].block].write(ids, starts[i], lists[i].rows)

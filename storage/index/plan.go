@@ -71,6 +71,18 @@ type planner struct {
 	ctx      context.Context
 	resolved []resolvedLeaf
 	salts    []*saltedBuckets
+	memory   int // the bytes in which leaves note the values that they match
+}
+
+// maxPlanBytes bounds a plan's memory, as a short `contains` can match every other value of a tag.
+const maxPlanBytes = 128 << 20
+
+func (p *planner) withinLimits() error {
+	if p.memory > maxPlanBytes {
+		return &query.Error{Code: query.CodeTooLarge, Detail: fmt.Sprintf(
+			"the leaves match so many scattered values that listing them takes over %d MiB; use fewer or narrower ones", maxPlanBytes>>20)}
+	}
+	return p.ctx.Err()
 }
 
 type resolvedLeaf struct {
@@ -110,7 +122,7 @@ func (p *planner) compile(condition query.Node) (term, error) {
 	case query.Const:
 		return term{negated: !bool(condition)}, nil
 	case query.Match:
-		return compileMatch(p.index.columns[condition.Tag], condition), p.ctx.Err()
+		return p.compileMatch(condition), p.withinLimits()
 	case query.IDs:
 		return term{node: newListed(p.index, condition)}, nil
 	case query.Bucket:

@@ -103,7 +103,12 @@ func (r *columnReader) reserve(lists []blockList) {
 	if r.out.Ends = make([]uint32, 0, rows); r.column == nil || r.column.filled == 0 {
 		return
 	}
-	items := rows * r.column.sample.items() / r.column.sample.rows
+	items := 0
+	for _, list := range lists {
+		if s := &r.column.segments[list.block]; s.filled > 0 {
+			items += len(list.rows) * s.items() / s.rows
+		}
+	}
 	if r.column.tag.Multi {
 		items += items / 8
 		r.out.Weights = make([]float64, 0, items)

@@ -3,6 +3,7 @@ package index
 import (
 	"flag"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"sync"
 	"testing"
@@ -157,6 +158,9 @@ func requireEveryEncoding(t *testing.T, x *Index) {
 	assert.True(t, first("drifting").shared() && x.columns["drifting"].local, "symbols, then values of its own")
 	assert.True(t, first("store").shared() && !x.columns["store"].complete(first("store")))
 	assert.Equal(t, []int{0, markBits}, []int{len(first("spend").values.marks), first("spend").values.numbers.deltas.width})
+	ages := x.columns["age"]
+	assert.Equal(t, []int{31, 36, 0}, []int{ages.segments[0].half, ages.segments[1].half, ages.segments[2].half})
+	assert.True(t, ages.routes.windowed && x.columns["interest"].routes.to != nil && x.columns["store"].routes.to == nil)
 	assert.NotEmpty(t, first("wide").values.marks)
 	assert.True(t, first("email").values.textual())
 	assert.Equal(t, []int{8, 16, 32}, []int{first("interest").codes.width, first("affinity").codes.width, first("orders").codes.width})
@@ -172,7 +176,7 @@ func TestSizesAroundEdgesMatchTheEvaluator(t *testing.T) {
 		t.Run(fmt.Sprint(rows), func(t *testing.T) {
 			tags := sampleTags
 			if rows >= blockRows {
-				tags = []sampleTag{sampleTags[0], sampleTags[4], sampleTags[11]}
+				tags = []sampleTag{sampleTags[0], sampleTags[4], sampleTags[13]}
 			}
 			data := newSample([]query.Type{query.Integer, query.String}[i%2], rows, tags)
 			x, err := BuildInMemory(t.Context(), specOf(data), profilesOf(data))
@@ -189,9 +193,22 @@ func TestEveryRangeBoundary(t *testing.T) {
 	if testing.Short() {
 		t.Skip("a long sweep; run it without -short")
 	}
-	const values = 48
 	// Heavy values lie among light ones, with gaps, and the second block lacks some.
-	data := newSample(query.Integer, blockRows+500, []sampleTag{plainTag("n", query.Integer, 0.97, skewedWithGaps)})
+	requireEveryRange(t, plainTag("n", query.Integer, 0.97, skewedWithGaps))
+	// The second block has too few items for any bitmap.
+	requireEveryRange(t, sampleTag{"n", query.Tag{Type: query.Integer}, func(r *rand.Rand, row int) []query.Item {
+		return []query.Item{{Value: key(r.IntN(20)), Weight: 1}}[:oneIf(row < blockRows || row%10 == 0)]
+	}})
+	for _, values := range []int{46, 47} { // These have windows.
+		for _, filled := range []float64{0.9, 1} {
+			requireEveryRange(t, plainTag("n", query.Integer, filled, func(r *rand.Rand, _ int) query.Value { return key(r.IntN(values)) }))
+		}
+	}
+}
+
+func requireEveryRange(t *testing.T, tag sampleTag) {
+	const values = 48
+	data := newSample(query.Integer, blockRows+500, []sampleTag{tag})
 	engine := build(t, specOf(data), profilesOf(data)).Engine(nil)
 	half := query.Bucket{Salt: "half", Hi: query.Buckets/2 - 1}
 	var all, inHalf [values + 1]int64

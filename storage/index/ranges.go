@@ -14,10 +14,10 @@ type byRange struct {
 	ranges []*match
 }
 
-func newByRange(c *column, ranges []query.Range) byRange {
+func (p *planner) newByRange(c *column, ranges []query.Range) byRange {
 	by := byRange{c, make([]*match, len(ranges))}
 	for i := range ranges {
-		by.ranges[i] = newMatch(c, query.ValueSet{Ranges: ranges[i : i+1]})
+		by.ranges[i] = p.newMatch(c, query.ValueSet{Ranges: ranges[i : i+1]})
 	}
 	return by
 }
@@ -74,7 +74,7 @@ func (b byRange) addByCodes(w *worker, s *segment, rows *selection, counts []uin
 }
 
 func (p *planner) bucketDistribution(c *column, audience, baseline term, buckets []query.Range) (storage.Distribution, error) {
-	d, inAudience, inBaseline, err := p.tallyBoth(c, audience, baseline, newByRange(c, buckets))
+	d, inAudience, inBaseline, err := p.tallyBoth(c, audience, baseline, p.newByRange(c, buckets))
 	d.Rows = make([]storage.DistributionRow, len(inAudience))
 	for i := range d.Rows {
 		d.Rows[i] = storage.DistributionRow{Audience: int64(inAudience[i]), Baseline: int64(inBaseline[i])}

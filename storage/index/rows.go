@@ -7,29 +7,9 @@ func (w *worker) rowsOf(s *segment, entries []span, multi bool, dst *bitmap) par
 			return p
 		}
 	}
-	start := w.mark()
-	defer w.release(start)
-	w.lists, w.pending = w.lists[:0], w.pending[:0]
-	negated := w.addEntries(s, entries, multi)
-	operands := w.operands[start.operands:]
-	// A plain tag's entries share no row, so adding and removing rows are both exclusive or.
-	combine, change := kernels.xor, kernels.toggleRows
-	if multi {
-		combine, change = kernels.or, kernels.setRows
-	}
-	switch {
-	case len(operands) == 1 && len(w.lists)+len(w.pending) == 0:
-		return part{bits: operands[0].bits, negated: negated}
-	case len(operands) == 0:
-		clear(dst[:w.block.words])
-	default:
-		combine(dst, operands, w.block.words)
-	}
-	for _, rows := range w.lists {
-		change(dst, rows)
-	}
-	change(dst, w.pending)
-	return part{bits: dst, negated: negated}
+	u := w.newUnion(s, multi, dst)
+	u.addEntries(entries)
+	return u.rows()
 }
 
 // storedRows returns the rows of the entries if the segment has them as they are.
@@ -40,68 +20,145 @@ func (s *segment) storedRows(entries span, multi bool) (p part, found bool) {
 	if entries.len() == s.entries && s.present() != noBitmap {
 		return part{bits: s.bitmapAt(s.present())}, true
 	}
+	if s.half > 0 {
+		return part{}, false
+	}
 	first := s.firstPiece(entries)
 	return part{bits: first.bits, rows: first.rows}, first.entries == entries && (entries.len() == 1 || !multi && len(first.rows) <= listRows/2)
 }
 
-// addEntries collects bitmaps and lists that together make the entries' rows, or their complement.
-func (w *worker) addEntries(s *segment, entries []span, multi bool) (negated bool) {
-	at := 0
+// rowsAlong returns the rows that the itinerary leads to in the worker's block.
+func (w *worker) rowsAlong(c *column, way *itinerary, dst *bitmap) part {
+	number := w.block.number
+	s := &c.segments[number]
+	if len(way.routes) == 1 {
+		r := way.routes[0][number]
+		if r.bitmap >= 0 {
+			return part{bits: s.bitmapAt(r.bitmap)}
+		}
+		return part{rows: s.postings[r.first:r.end]}
+	}
+	u := w.newUnion(s, c.tag.Multi, dst)
+	for i := 0; i < way.ends; i += 2 {
+		u.addBetween(way.routes[i][number], way.routes[i+1][number])
+	}
+	for _, value := range way.routes[way.ends:] {
+		u.follow(value[number])
+	}
+	return u.rows()
+}
+
+// union collects bitmaps and lists that together make the rows of some entries, or their complement.
+type union struct {
+	*worker
+	segment *segment
+	dst     *bitmap
+	start   mark
+	multi   bool
+	negated bool
+}
+
+func (w *worker) newUnion(s *segment, multi bool, dst *bitmap) union {
+	w.lists, w.pending = w.lists[:0], w.pending[:0]
+	return union{worker: w, segment: s, dst: dst, start: w.mark(), multi: multi}
+}
+
+func (u *union) addEntries(entries []span) {
+	s, at := u.segment, 0
 	for _, next := range entries {
+		if s.half > 0 {
+			u.addBetween(s.routeToWindow(next.first), s.routeToWindow(next.end))
+			continue
+		}
 		if next.first >= int(s.bins[at+1].entry) {
 			at = s.binOf(next.first)
 		}
 		in, after := &s.bins[at], &s.bins[at+1]
 		if next.end < int(after.entry) {
-			if rows := s.postings[s.postingOf(next.first, in):s.postingOf(next.end, in)]; multi || len(rows) <= s.manyPostings() {
-				w.addList(rows)
+			if rows := s.postings[s.postingOf(next.first, in):s.postingOf(next.end, in)]; u.multi || len(rows) <= s.manyPostings() {
+				u.addList(rows)
 				continue
 			}
 		}
-		if last := s.binOf(next.end); !multi && (last-at > 1 || in.bitmap == noBitmap && s.itemsOf(next) > s.manyPostings()) {
-			negated = negated != w.addBelow(s, next.first, at) != w.addBelow(s, next.end, last)
+		if last := s.binOf(next.end); !u.multi && (last-at > 1 || in.bitmap == noBitmap && s.itemsOf(next) > s.manyPostings()) {
+			u.addBetween(s.routeBelow(next.first, at), s.routeBelow(next.end, last))
 			continue
 		}
 		s.eachPiece(next, func(p piece) {
 			if p.bits != nil {
-				w.operands = append(w.operands, operand{bits: p.bits})
+				u.operands = append(u.operands, operand{bits: p.bits})
 			} else {
-				w.addList(p.rows)
+				u.addList(p.rows)
 			}
 		})
 	}
-	return negated
 }
 
 // manyPostings take longer to set than the two ends of a range.
 func (s *segment) manyPostings() int { return wordsFor(s.rows) * 64 / heavyShare * 3 / 2 }
 
-// addBelow collects the rows of a plain tag's entries below one: those below the nearer edge of its
-// bin, and the postings in between.
-func (w *worker) addBelow(s *segment, entry, at int) (negated bool) {
-	edge := &s.bins[at]
-	if posting := s.postingOf(entry, edge); posting > int(edge.posting) {
-		if after := &s.bins[at+1]; int(after.posting)-posting < posting-int(edge.posting) {
-			edge = after
-		}
-		w.addList(s.postings[min(posting, int(edge.posting)):max(posting, int(edge.posting))])
+// addBetween adds a range of a plain tag's entries, given the routes below its ends.
+func (u *union) addBetween(from, to route) {
+	if u.segment.half == 0 {
+		u.follow(from)
+		u.follow(to)
+		return
 	}
-	if edge.before >= 0 {
-		w.operands = append(w.operands, operand{bits: s.bitmapAt(edge.before)})
+	rows := u.dst
+	if len(u.operands) > u.start.operands {
+		rows = u.take()
 	}
-	return edge.before == allRows
+	first, second, negated := u.segment.betweenWindows(from, to)
+	u.and(rows, first, second)
+	u.operands, u.negated = append(u.operands, operand{bits: rows}), u.negated != negated
+}
+
+func (u *union) follow(r route) {
+	if r.bitmap >= 0 {
+		u.operands = append(u.operands, operand{bits: u.segment.bitmapAt(r.bitmap)})
+	}
+	if r.first < r.end {
+		u.addList(u.segment.postings[r.first:r.end])
+	}
+	u.negated = u.negated != (r.bitmap == allRows)
 }
 
 // addList joins short lists into one, by a copy of fixed length so that no branch depends on theirs.
-func (w *worker) addList(rows []uint16) {
+func (u *union) addList(rows []uint16) {
 	const short = 8
 	if len(rows) > short || cap(rows) < short {
 		prefetchAll(rows[:min(len(rows), listRows/4)])
-		w.lists = append(w.lists, rows)
+		u.lists = append(u.lists, rows)
 		return
 	}
-	*(*[short]uint16)(grow(&w.pending, short)) = [short]uint16(rows[:short])
-	w.pending = w.pending[:len(w.pending)-short+len(rows)]
+	*(*[short]uint16)(grow(&u.pending, short)) = [short]uint16(rows[:short])
+	u.pending = u.pending[:len(u.pending)-short+len(rows)]
+}
+
+// rows ends the union.
+func (u *union) rows() part {
+	operands, listed := u.operands[u.start.operands:], len(u.lists)+len(u.pending) > 0
+	u.release(u.start)
+	// A plain tag's entries share no row, so adding and removing rows are both exclusive or.
+	combine, change := kernels.xor, kernels.toggleRows
+	if u.multi {
+		combine, change = kernels.or, kernels.setRows
+	}
+	switch {
+	case len(operands) == 0 && !listed:
+		return part{negated: u.negated}
+	case len(operands) == 1 && !listed:
+		return part{bits: operands[0].bits, negated: u.negated}
+	case len(operands) == 0:
+		clear(u.dst[:u.block.words])
+	default:
+		combine(u.dst, operands, u.block.words)
+	}
+	for _, rows := range u.lists {
+		change(u.dst, rows)
+	}
+	change(u.dst, u.pending)
+	return part{bits: u.dst, negated: u.negated}
 }
 
 // weightedRows returns the rows that have any of the entries with a weight that passes.

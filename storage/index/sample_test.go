@@ -63,6 +63,12 @@ var sampleTags = []sampleTag{
 		}
 		return key(r.IntN(1e7))
 	}),
+	plainTag("age", query.Integer, 1, func(r *rand.Rand, row int) query.Value { // Its blocks have different values.
+		return key(r.IntN(61+row/blockRows%2*10) * (1 + row/blockRows%2) * oneIf(r.IntN(9) > 0 && (row < 2*blockRows || r.IntN(3) == 0)))
+	}),
+	{"fading", query.Tag{Type: query.Integer}, func(r *rand.Rand, row int) []query.Item { // Routes that suit the first block serve the rest.
+		return []query.Item{{Value: key(r.IntN(200)), Weight: 1}}[:oneIf(row < blockRows || row < 2*blockRows && r.IntN(50) == 0)]
+	}},
 	{"late", query.Tag{Type: query.Boolean}, func(r *rand.Rand, row int) []query.Item {
 		return []query.Item{{Value: key(r.IntN(2)), Weight: 1}}[:oneIf(row > blockRows+5)]
 	}},

@@ -11,9 +11,11 @@ type column struct {
 	tag      query.Tag
 	segments []segment // one for each block
 	symbols  symbolTable
+	routes   routeTable
 	filled   int64 // rows with an item
 	rows     int64
 	sample   *segment // the fullest, by which queries estimate and guess
+	sampled  int      // its block
 	local    bool     // some segment has its own dictionary
 }
 
@@ -37,6 +39,7 @@ type segment struct {
 	bins     []bin    // the last only marks the end
 	bitmaps  []uint64 // the shelf's, which bins point into
 	postings []uint16 // the row of each item of a light entry
+	half     int      // how many windows it has, if any
 	entries  int
 	rows     int
 	filled   int // rows with an item
@@ -57,7 +60,7 @@ type segment struct {
 type bin struct {
 	entry, item, posting uint32 // the first of each
 	bitmap               int32  // where a heavy entry's rows are
-	before               int32  // plain tags: where the rows of all earlier bins are
+	before               int32  // plain tags: where the rows of all earlier bins are, or else its window
 }
 
 // Stand-ins for a place in segment.bitmaps.

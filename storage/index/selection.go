@@ -100,6 +100,13 @@ func (s *selection) countFilled(w *worker, c *column) int {
 // countEntries tells visit how many selected rows have each of a segment's entries.
 func (s *selection) countEntries(w *worker, segment *segment, entries span, visit func(entry, count int)) {
 	full := s.count == w.block.rows
+	if segment.half > 0 {
+		for entry := entries.first; entry < entries.end; entry++ {
+			first, second, _ := segment.betweenWindows(segment.routeToWindow(entry), segment.routeToWindow(entry+1))
+			visit(entry, w.countAnd(operand{bits: s.bitmap(w)}, first, second))
+		}
+		return
+	}
 	segment.eachPiece(entries, func(p piece) {
 		switch {
 		case p.bits != nil && full:

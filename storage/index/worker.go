@@ -10,6 +10,7 @@ import (
 
 // worker is one goroutine's memory, kept from one request to the next.
 type worker struct {
+	ctx    context.Context
 	block  *block
 	counts []uint32 // the worker's share of a sum
 
@@ -118,6 +119,7 @@ func (j *job) work(recruits bool) {
 	busy.Add(1)
 	defer busy.Add(-1)
 	w := workers.Get().(*worker)
+	w.ctx = j.ctx
 	zeroed(&w.counts, j.width)
 	err := guarded(func() error { return j.runTasks(w, recruits) })
 	j.mutex.Lock()
@@ -130,7 +132,7 @@ func (j *job) work(recruits bool) {
 	for i, count := range w.counts {
 		j.counts[i] += count
 	}
-	w.block, w.finder.hints = nil, nil
+	w.ctx, w.block, w.finder.hints = nil, nil, nil
 	workers.Put(w)
 }
 
