@@ -9,41 +9,35 @@ import (
 // Sequence implements Dialect. From each event at one end of the sequence, an ASOF join takes the
 // nearest event that fits the next step. It is several times faster than windowFunnel, which sorts
 // every id's events, and unlike a plain join it never pairs each of an id's events with every other.
-func (ClickHouse) Sequence(marks string, tables []Table, within int64) string {
-	order := make([]int, len(tables))
-	for i := range order {
-		order[i] = i + 1
-	}
-	backwards, sieved := planSequence(tables)
+func (ClickHouse) Sequence(steps []Step, within int64) string {
+	backwards, sieved := planSequence(steps)
 	precedes, towardsStart := "<", "- 1"
 	if backwards {
-		slices.Reverse(order)
-		precedes, towardsStart = ">", "+ 1"
+		steps, precedes, towardsStart = slices.Clone(steps), ">", "+ 1"
+		slices.Reverse(steps)
 	}
-	with, sieve := "marks AS ("+marks+")", ""
+	with, from, sieve := "", "("+steps[0].SQL+") AS s1", ""
 	if sieved {
 		// Time is cut into cells no shorter than the window, so a chain stays in two neighbouring ones.
 		// A collision of hashes only lets one more event through.
 		cell := fmt.Sprintf("cityHash64(id) + toUInt64(bitShiftRight(ms, %d))", bits.Len64(uint64(within)))
-		with += fmt.Sprintf(", starts AS (SELECT toUInt32(%s) FROM marks WHERE %s = 1)", cell, stepName(order[0]))
-		sieve = fmt.Sprintf(" AND (toUInt32(%s) IN starts OR toUInt32(%[1]s %s) IN starts)", cell, towardsStart)
+		with, from = fmt.Sprintf("WITH starts AS (%s), cells AS (SELECT toUInt32(%s) FROM starts) ", steps[0].SQL, cell), "starts AS s1"
+		sieve = fmt.Sprintf(" WHERE bitOr(toUInt32(%s) IN cells, toUInt32(%[1]s %s) IN cells)", cell, towardsStart)
 	}
-	from := fmt.Sprintf("(SELECT id, ms FROM marks WHERE %s = 1) AS s%d", stepName(order[0]), order[0])
-	for i, step := range order[1:] {
-		from += fmt.Sprintf(" ASOF JOIN (SELECT id, ms FROM marks WHERE %s = 1%s) AS s%d ON s%d.id = s%[3]d.id AND s%[5]d.ms %s s%[3]d.ms",
-			stepName(step), sieve, step, order[0], order[i], precedes)
+	for i, step := range steps[1:] {
+		from += fmt.Sprintf(" ASOF JOIN (SELECT id, ms FROM (%s)%s) AS s%d ON s1.id = s%[3]d.id AND s%d.ms %s s%[3]d.ms", step.SQL, sieve, i+2, i+1, precedes)
 	}
-	return fmt.Sprintf("SELECT DISTINCT id FROM (WITH %s SELECT s1.id AS id FROM %s WHERE s%d.ms - s1.ms <= %d)", with, from, len(tables), within)
+	return fmt.Sprintf("SELECT DISTINCT id FROM (%sSELECT s1.id AS id FROM %s WHERE abs(s%d.ms - s1.ms) <= %d)", with, from, len(steps), within)
 }
 
 // planSequence picks the end to start from, and whether to sieve the other steps for events near a
 // start. A join holds those steps in memory, at several times the cost for each event of streaming
 // the starts past them. So the sieve pays unless the first step far outnumbers the last already.
-func planSequence(tables []Table) (backwards, sieved bool) {
+func planSequence(steps []Step) (backwards, sieved bool) {
 	const lopsided = 4
-	first, last := tables[0].Rows, tables[len(tables)-1].Rows
+	first, last := steps[0].Table.Rows, steps[len(steps)-1].Table.Rows
 	// An attached table's size is unknown, and a cluster would have to send the sieve to each shard.
-	if first > lopsided*last || slices.ContainsFunc(tables, func(t Table) bool { return !t.Managed || t.Distributed }) {
+	if first > lopsided*last || slices.ContainsFunc(steps, func(s Step) bool { return !s.Table.Managed || s.Table.Distributed }) {
 		return false, false
 	}
 	return first > last, true

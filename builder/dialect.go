@@ -41,10 +41,9 @@ type Dialect interface {
 	// Count is the aggregate that counts the different values of an expression, or the rows if that
 	// is empty, where the predicate holds.
 	Count(distinct, predicate string) string
-	// Sequence selects, as `id` and each once, the ids that take two or more steps in order. Marks
-	// selects a row for each event: `id`, `ms`, and `step1`, `step2` and so on, each 0 or 1.
-	// Tables holds each step's. WindowSequence does this in standard SQL.
-	Sequence(marks string, tables []Table, within int64) string
+	// Sequence selects, as `id` and each once, the ids that take two or more steps in order.
+	// WindowSequence does this in standard SQL.
+	Sequence(steps []Step, within int64) string
 
 	// Finish adds what a whole statement needs, such as settings.
 	Finish(statement string, source Source) string
@@ -84,6 +83,12 @@ type Set struct {
 	// Required says that rows outside the set are unwanted whatever else holds, so the dialect may
 	// drop them with a semi-join and return True.
 	Required bool
+}
+
+// Step is the events that fit one step of a sequence.
+type Step struct {
+	SQL   string // selects `id`, and the time as `ms`
+	Table Table
 }
 
 // DialectNamed finds a dialect by its Name.

@@ -3,8 +3,6 @@ package builder
 import (
 	"fmt"
 	"math"
-	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/Masterminds/squirrel"
@@ -80,49 +78,29 @@ func (r *renderer) sequence(leaf query.Sequence) Set {
 	if first := leaf.Steps[0]; len(leaf.Steps) == 1 {
 		return r.event(query.Event{Name: first.Name, Where: first.Where, Time: leaf.Time, Count: query.KeyRange(1, math.MaxInt64)})
 	}
-	var names, marks []string
-	var tables []Table
-	for _, step := range leaf.Steps {
-		if tables = append(tables, r.source.Events[step.Name]); !slices.Contains(names, step.Name) {
-			in := r.events(step.Name, leaf.Time)
-			names, marks = append(names, step.Name), append(marks, r.marks(in, step.Name, leaf.Steps))
-		}
+	steps := make([]Step, len(leaf.Steps))
+	for i, step := range leaf.Steps {
+		in := r.events(step.Name, leaf.Time)
+		r.restrict(in, step.Where)
+		steps[i] = Step{text(in.selecting(r.id(in)+" AS id", r.dialect.Millis(in.Scope)+" AS ms")), in.Table}
 	}
-	sql := r.dialect.Sequence(strings.Join(marks, " UNION ALL "), tables, leaf.Within)
 	// It names no Sharding: a ClickHouse shard that evaluates this subquery itself gives the set another
 	// name than the server that asked, which then cannot find an aggregate over it.
-	return Set{Selects: []string{sql}, Distinct: true}
+	return Set{Selects: []string{r.dialect.Sequence(steps, leaf.Within)}, Distinct: true}
 }
-
-// marks selects the events of one name that can be a step, and says which steps.
-func (r *renderer) marks(in rows, name string, steps []query.Step) string {
-	columns := []string{r.id(in) + " AS id", r.dialect.Millis(in.Scope) + " AS ms"}
-	var fits []string
-	for i, step := range steps {
-		mark := "0"
-		if step.Name == name {
-			fit := r.predicate(in, step.Where)
-			if mark, fits = "1", append(fits, fit); fit != True {
-				mark = when(fit, "1", "0")
-			}
-		}
-		columns = append(columns, mark+" AS "+stepName(i+1))
-	}
-	in.Require(AnyOf(fits...))
-	return text(in.selecting(columns...))
-}
-
-func stepName(step int) string { return "step" + strconv.Itoa(step) }
 
 // WindowSequence is Dialect.Sequence in standard SQL. It folds an id's events into one row for each
 // moment, then carries from step to step the latest start of a chain that ends at each moment.
-func WindowSequence(marks string, steps int, within int64) string {
+func WindowSequence(events []Step, within int64) string {
 	const earlier = "OVER (PARTITION BY id ORDER BY ms ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)"
-	columns := []string{"id", "ms", "max(CASE WHEN step1 = 1 THEN ms END) AS start1"}
-	for step := 2; step <= steps; step++ {
-		columns = append(columns, fmt.Sprintf("max(step%d) AS fits%[1]d", step))
+	steps, marks := len(events), []string{}
+	columns := []string{"id", "ms", "max(CASE WHEN step = 1 THEN ms END) AS start1"}
+	for i, step := range events {
+		if marks = append(marks, fmt.Sprintf("SELECT id, ms, %d AS step FROM (%s) step%[1]d", i+1, step.SQL)); i > 0 {
+			columns = append(columns, fmt.Sprintf("max(CASE WHEN step = %d THEN 1 END) AS fits%[1]d", i+1))
+		}
 	}
-	chains := squirrel.Select(columns...).From("("+marks+") marks").GroupBy("id", "ms")
+	chains := squirrel.Select(columns...).From("("+strings.Join(marks, " UNION ALL ")+") marks").GroupBy("id", "ms")
 	for step := 2; step <= steps; step++ {
 		columns = []string{"id", "ms", fmt.Sprintf("CASE WHEN fits%d = 1 THEN max(start%d) %s END AS start%[1]d", step, step-1, earlier)}
 		for later := step + 1; later <= steps; later++ {

@@ -177,9 +177,7 @@ func (Impala) Count(distinct, predicate string) string {
 }
 
 // Sequence implements Dialect.
-func (Impala) Sequence(marks string, tables []Table, within int64) string {
-	return WindowSequence(marks, len(tables), within)
-}
+func (Impala) Sequence(steps []Step, within int64) string { return WindowSequence(steps, within) }
 
 // Finish implements Dialect. Impala's options travel beside the statement.
 func (Impala) Finish(statement string, _ Source) string { return statement }

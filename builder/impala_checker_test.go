@@ -16,7 +16,7 @@ var (
 	impalaFunctions = strings.Fields(`coalesce concat count date_trunc datediff floor from_utc_timestamp greatest group_concat instr is_inf
 		is_nan least length lpad max min murmur_hash pmod regexp_like rtrim split_part sum to_utc_timestamp utc_to_unix_micros`)
 	// ownNames are the unquoted names that statements may use; none is reserved.
-	ownNames       = regexp.MustCompile(`^(?:true|false|id|from_id|to_id|item|pos|ms|mark|marks|chains|link|far|ids|copies|leaves|audience|total|i|iw|m|v|w|[a-z]+[0-9]+w?)$`)
+	ownNames       = regexp.MustCompile(`^(?:true|false|id|from_id|to_id|item|pos|ms|step|mark|marks|chains|link|far|ids|copies|leaves|audience|total|i|iw|m|v|w|[a-z]+[0-9]+w?)$`)
 	clauses        = strings.Fields("WITH SELECT FROM JOIN ON WHERE GROUP HAVING ORDER LIMIT UNION")
 	expressionEnds = append([]string{",", "WHEN", "THEN", "ELSE"}, clauses...)
 )

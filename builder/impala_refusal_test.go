@@ -95,7 +95,7 @@ func statements(t *testing.T, spread builder.Spread, buckets []query.Range) (all
 	}
 	add(builder.Count(d, source, where))
 	add(builder.CountEach(d, source, []query.Node{where, query.Not{Child: where}, spread.Baseline}))
-	add(builder.IDs(d, source, where, &ids[0], &ids[len(ids)-1], 10))
+	add(builder.IDs(d, source, where, &ids[0], nil, 10))
 	add(builder.Members(d, source, where))
 	add(builder.Inspect(d, source))
 	add(spread.Summary())
