@@ -38,7 +38,7 @@ func TestCluster(t *testing.T) {
 		scattered.Profiles, scattered.Events["view"] = source.Profiles, source.Events["view"]
 		storagetest.Compare(t, sharded.Reader(scattered), data, 7, 3)
 	})
-	t.Run("sets of ids inside aggregates", func(t *testing.T) {
+	t.Run("conditions inside aggregates", func(t *testing.T) {
 		engine, oracle := sharded.Reader(source), storagetest.NewOracle(data)
 		baseline := query.Bucket{Salt: "half", Hi: query.Buckets / 2}
 		var audiences []query.Node
@@ -48,6 +48,7 @@ func TestCluster(t *testing.T) {
 			`{"sequence": {"steps": [{"name": "view"}, {"name": "log-in"}], "within": "1h"}}`,
 			`{"related": {"relation": "similar", "to": {"sequence": {"steps": [{"name": "view"}, {"name": "view"}]}}}}`,
 			`{"related": {"relation": "similar", "to": {"event": {"name": "view"}}}}`,
+			`{"and": [{"term": {"level": 1}}, {"term": {"level": 2}}]}`,
 		} {
 			where, err := query.Parse(data.Schema, storagetest.Now, []byte(`{"and": [{"exists": {"field": "value"}}, `+leaf+`]}`))
 			require.NoError(t, err)
