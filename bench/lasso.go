@@ -23,9 +23,14 @@ const (
 )
 
 func (s *stage) index() measure.Contender {
-	return s.contender(indexName, client.Query{Engine: "index"})
+	lasso := s.contender(indexName, client.Query{Engine: "index"})
+	lasso.Warm = func() error { return measure.Cache(s.indexDir()) }
+	return lasso
 }
+
 func (s *stage) sql() measure.Contender { return s.contender(sqlName, client.Query{Engine: "sql"}) }
+
+func (s *stage) indexDir() string { return filepath.Join(s.dir, serverData, "index") }
 
 func (s *stage) idsFile() string { return filepath.Join(s.dir, "ids.txt") }
 

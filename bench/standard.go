@@ -24,10 +24,17 @@ func (r *run) openStandard(ctx context.Context) (standardStage, error) {
 	return standardStage{opened, sync.OnceValues(func() (*peer.Roaring, error) { return peer.BuildRoaring(r.profiles, profiles.Stream) })}, err
 }
 
-// loading reports the load, and times a restart up to the index's first answer.
-func (s standardStage) loading(ctx context.Context) error {
+// restart times a new server up to the index's first answer. It keeps no time unless it was prepared.
+func (s standardStage) restart(ctx context.Context, took *time.Duration, prepare func() (bool, error)) error {
 	s.close()
-	err := timed(&s.figures.restart, func() error {
+	prepared, err := prepare()
+	if err != nil {
+		return err
+	}
+	if !prepared {
+		took = new(time.Duration)
+	}
+	return timed(took, func() error {
 		restarted, err := s.serve(ctx, s.dir)
 		if err != nil {
 			return err
@@ -39,15 +46,26 @@ func (s standardStage) loading(ctx context.Context) error {
 		_, _, err = s.index().Ask(ctx, workload.Campaign.Questions(s.seed+1, 1)[0], 0)
 		return err
 	})()
+}
+
+// loading reports the load, and times a restart with the index on disk, as after a reboot, and in the page cache.
+func (s standardStage) loading(ctx context.Context) error {
+	err := inOrder(
+		func() error {
+			return s.restart(ctx, &s.figures.coldRestart, func() (bool, error) { return measure.Evict(s.indexDir()) })
+		},
+		func() error {
+			return s.restart(ctx, &s.figures.restart, func() (bool, error) { return true, measure.Cache(s.indexDir()) })
+		})
 	if err != nil {
 		return err
 	}
 	took := s.loaded
 	s.figures.load = took
 	s.page.heading(3, "Loading a Parquet file of %s", size(took.parquetBytes))
-	s.page.table([]string{"System", "Import", "Then the index", "In all", "Restart", "Peak memory"},
-		[]string{indexName, seconds(took.imported), seconds(took.indexed), seconds(took.lasso()), seconds(s.figures.restart), size(took.peakMemory)},
-		[]string{"ClickHouse with a bitmap table", seconds(took.wideTable), seconds(took.bitmapTable), seconds(took.clickHouse()), "", ""})
+	s.page.table([]string{"System", "Import", "Then the index", "In all", "Restart", "Restart from disk", "Peak memory"},
+		[]string{indexName, seconds(took.imported), seconds(took.indexed), seconds(took.lasso()), seconds(s.figures.restart), seconds(s.figures.coldRestart), size(took.peakMemory)},
+		[]string{"ClickHouse with a bitmap table", seconds(took.wideTable), seconds(took.bitmapTable), seconds(took.clickHouse()), "", "", ""})
 	s.page.text("Lasso's time covers the upload, inferring types, checking ids and syncing to disk, and its index every tag. ClickHouse's covers none of these, nor its merges, and its bitmap table leaves out weights, spend and days.")
 	return nil
 }

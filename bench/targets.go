@@ -16,7 +16,7 @@ import (
 type figures struct {
 	headline, wide, shapes, allIDs []measure.Result
 	load                           loadTimes
-	restart                        time.Duration
+	restart, coldRestart           time.Duration
 	indexBytes                     int64
 	more                           []target // of the sections that judge themselves
 }
@@ -105,6 +105,7 @@ func (f figures) targets(profiles int) []target {
 			atLeast("Parquet import until the index is ready", "ClickHouse loading and building its bitmap table", 1, quotient(f.load.clickHouse(), f.load.lasso())),
 			atMost("Index size, ids included", 48, " bytes a profile", quotient(f.indexBytes, int64(profiles))),
 			atMost("Restart until the index answers", 5, "% of its build time", 100*quotient(f.restart, f.load.built)),
+			atMost("The same with the index on disk, as after a reboot", 5, "% of its build time", 100*quotient(f.coldRestart, f.load.built)),
 		},
 		f.more)
 }

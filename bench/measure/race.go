@@ -25,6 +25,8 @@ type Contender struct {
 	// Prepare returns the ways to ask a question, or none if the design cannot answer it. The way
 	// that is fastest while warming up is the one measured.
 	Prepare func(workload.Question) []Call
+	// Warm, if set, readies what the warm-up may not reach, such as the data of other constants.
+	Warm func() error
 	// Read, if set, brings an answer to the common form: tab-separated lines, or a file's checksum.
 	Read func(question workload.Question, answer []byte) (string, error)
 }
@@ -75,6 +77,11 @@ func Race(ctx context.Context, name string, questions []workload.Question, budge
 }
 
 func (c Contender) run(ctx context.Context, warmUp, questions []workload.Question, budget Budget) (times Times, answers []string, err error) {
+	if c.Warm != nil {
+		if err := c.Warm(); err != nil {
+			return nil, nil, err
+		}
+	}
 	way, err := c.fastestWay(ctx, warmUp, budget.Time/4)
 	if err != nil {
 		return nil, nil, err

@@ -59,6 +59,15 @@ func (c *ClickHouse) Bytes(table string) (int64, error) {
 	return strconv.ParseInt(size, 10, 64)
 }
 
+// cache brings a table's files into the page cache.
+func (c *ClickHouse) cache(table string) error {
+	dir, err := c.cell("SELECT data_paths[1] FROM system.tables WHERE database = currentDatabase() AND name = " + quote(table))
+	if err != nil {
+		return err
+	}
+	return measure.Cache(dir)
+}
+
 func (c *ClickHouse) exec(statements ...string) error {
 	for _, statement := range statements {
 		if _, err := c.query(statement); err != nil {
