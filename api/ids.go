@@ -3,10 +3,8 @@ package api
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
 	"encoding/json"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -17,6 +15,7 @@ import (
 
 	"lasso/internal/audience"
 	"lasso/internal/pool"
+	"lasso/internal/tabular"
 	"lasso/storage"
 )
 
@@ -39,7 +38,7 @@ func (s server) ids(c *gin.Context) (any, error) {
 	}
 	text := []byte(`{"ids":[`)
 	if len(page.IDs.Numbers) > 0 {
-		text = appendAscending(append(text, '"'), page.IDs.Numbers, `","`)
+		text = tabular.AppendNumbers(append(text, '"'), page.IDs.Numbers, `","`)
 		text = text[:len(text)-1]
 	}
 	for _, id := range page.IDs.Texts {
@@ -96,7 +95,7 @@ func sendLines(c *gin.Context, pages <-chan audience.Page) (err error) {
 				_, err = c.Writer.Write(text)
 			}
 		}
-		if err != nil {
+		if page.IDs.Recycle(); err != nil {
 			return err
 		}
 	}
@@ -118,7 +117,7 @@ func describeStream(c *gin.Context, page audience.Page) {
 
 // appendLines quotes an id only if it would otherwise not be one line, or would look quoted.
 func appendLines(text []byte, ids storage.IDs) (_ []byte, err error) {
-	text = appendAscending(text, ids.Numbers, "\n")
+	text = tabular.AppendNumbers(text, ids.Numbers, "\n")
 	for _, id := range ids.Texts {
 		if id[0] != '"' && !strings.ContainsFunc(id, unicode.IsControl) {
 			text = append(text, id...)
@@ -128,65 +127,4 @@ func appendLines(text []byte, ids storage.IDs) (_ []byte, err error) {
 		text = append(text, '\n')
 	}
 	return text, nil
-}
-
-// fourDigits spells 0000 to 9999.
-var fourDigits = func() (table [10_000]uint32) {
-	for n := range table {
-		table[n] = binary.LittleEndian.Uint32(strconv.AppendInt(nil, int64(10_000+n), 10)[1:])
-	}
-	return table
-}()
-
-// appendAscending writes each number and then a separator of up to four bytes. Neighbours mostly
-// differ in their last four digits alone, so the others are spelt once and copied.
-func appendAscending(text []byte, numbers []uint64, separator string) []byte {
-	if len(numbers) == 0 {
-		return text
-	}
-	var tail [8]byte
-	copy(tail[4:], separator)
-	s := spelling{after: binary.LittleEndian.Uint64(tail[:])}
-	end, longest := len(text), len(strconv.FormatUint(numbers[len(numbers)-1], 10))
-	text = slices.Grow(text, len(numbers)*(longest+len(separator))+len(s.head)+len(tail))
-	text = text[:cap(text)]
-	for len(numbers) > 0 {
-		high, spelt := numbers[0]/10_000, 1
-		if high == 0 {
-			end = len(append(strconv.AppendUint(text[:end], numbers[0], 10), separator...))
-		} else {
-			s.base, s.headLength = high*10_000, len(strconv.AppendUint(s.head[:0], high, 10))
-			s.width = s.headLength + 4 + len(separator)
-			spelt = s.write(text[end:], numbers)
-			end += spelt * s.width
-		}
-		numbers = numbers[spelt:]
-	}
-	return text[:end]
-}
-
-// spelling is what the 10,000 numbers from base on have in common.
-type spelling struct {
-	base, after       uint64
-	head              [16]byte
-	headLength, width int
-}
-
-// write spells the leading numbers that it suits, and counts them. With no call, its loop stays in registers.
-func (s *spelling) write(text []byte, numbers []uint64) int {
-	base, after, width, at := s.base, s.after, s.width, 0
-	first, second := binary.LittleEndian.Uint64(s.head[:]), binary.LittleEndian.Uint64(s.head[8:])
-	headLength := min(uint(s.headLength), uint(len(s.head)))
-	for i, number := range numbers {
-		low := number - base
-		if low >= uint64(len(fourDigits)) {
-			return i
-		}
-		line := (*[24]byte)(text[at:])
-		binary.LittleEndian.PutUint64(line[:], first)
-		binary.LittleEndian.PutUint64(line[8:], second)
-		binary.LittleEndian.PutUint64(line[headLength:headLength+8], after|uint64(fourDigits[low]))
-		at += width
-	}
-	return len(numbers)
 }

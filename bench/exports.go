@@ -19,6 +19,7 @@ import (
 	"lasso/bench/measure"
 	"lasso/bench/peer"
 	"lasso/bench/workload"
+	"lasso/internal/export"
 	"lasso/query"
 )
 
@@ -31,18 +32,37 @@ func (s standardStage) exports(ctx context.Context) error {
 		},
 		Read: func(_ workload.Question, job []byte) (string, error) { return s.takeExport(ctx, job) },
 	}
-	results, err := s.race(ctx, []workload.Case{workload.TwoPercent, workload.Half}, exporting, s.wide())
+	results, err := s.race(ctx, []workload.Case{workload.TwoPercent, workload.Half}, exporting, s.wide(), s.wideSynced())
 	if err != nil {
 		return err
 	}
 	s.page.heading(3, "Exports")
-	s.page.text("An export job against ClickHouse writing the same ids to a file on its server. Only Lasso checksums its files and syncs them to disk.")
-	s.page.results(results, timesOf(indexName), timesOf(peer.WideName), ratioOf("Ratio", indexName, peer.WideName))
+	s.page.text("An export job against ClickHouse writing the same ids to a file on its server. Both write the whole text and leave it to the " +
+		"operating system. Before its job ends, Lasso also checksums the text and syncs a compact copy of the ids, from which a crash is repaired. " +
+		"The last two columns, which set no target, have ClickHouse's file synced.")
+	s.page.results(results, timesOf(indexName), timesOf(peer.WideName), ratioOf("Ratio", indexName, peer.WideName), timesOf(syncedName), ratioOf("Ratio", indexName, syncedName))
 	for _, result := range results {
 		bound := map[string]float64{workload.TwoPercent.Name: 10, workload.Half.Name: 2}[result.Name]
 		s.figures.more = append(s.figures.more, atLeast("Export of "+result.Name, peer.WideName, bound, result.Ratio(indexName, peer.WideName)))
 	}
 	return s.countsBesideExport(ctx)
+}
+
+const syncedName = peer.WideName + ", synced"
+
+// wideSynced is the peer when its file too must outlast a crash.
+func (s standardStage) wideSynced() measure.Contender {
+	wide := s.wide()
+	return measure.Contender{Name: syncedName, Read: wide.Read, Prepare: func(question workload.Question) []measure.Call {
+		calls := wide.Prepare(question)
+		for i, write := range calls {
+			calls[i] = func(ctx context.Context) ([]byte, error) {
+				answer, err := write(ctx)
+				return answer, errors.Join(err, export.SyncPath(s.idsFile()))
+			}
+		}
+		return calls
+	}}
 }
 
 func (s standardStage) export(ctx context.Context, question workload.Question) ([]byte, error) {

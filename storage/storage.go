@@ -16,6 +16,7 @@ type Engine interface {
 	Count(ctx context.Context, where query.Node) (Count, error)
 	Distribution(ctx context.Context, request DistributionRequest) (Distribution, error)
 	// IDs lists up to limit ids in ascending order, starting above after if that is not nil.
+	// The list is the caller's.
 	IDs(ctx context.Context, where query.Node, after *query.ID, limit int) (IDs, error)
 	// CountEach counts several audiences in one pass. They often share parts: every node of one
 	// tree, or every pair of a few audiences.

@@ -70,7 +70,7 @@ const (
 )
 
 // AllIDs yields every id of an audience, ascending and from one version. The request's deadline
-// holds for each page, and a slow consumer holds no worker.
+// holds for each page, and a slow consumer holds no worker. Each page is the consumer's.
 func (s *Service) AllIDs(ctx context.Context, dataset string, body []byte, yield func(Page) error) error {
 	var reach Reach
 	q, err := s.open(ctx, dataset, body, []string{"where", "include_suppressed"}, func(q *question) (err error) {
@@ -96,12 +96,14 @@ func (s *Service) AllIDs(ctx context.Context, dataset string, body []byte, yield
 			ids, err = engine.IDs(ctx, reach.Listed, after, limit)
 			return err
 		})
-		if err == nil {
-			err = yield(Page{IDs: ids, Suppressed: suppressed, Stamp: q.stamp(engine)})
-		}
-		if err != nil || ids.Len() < limit {
+		if err != nil {
 			return err
 		}
-		after = new(ids.At(limit - 1))
+		if after = nil; ids.Len() == limit {
+			after = new(ids.At(limit - 1))
+		}
+		if err := yield(Page{IDs: ids, Suppressed: suppressed, Stamp: q.stamp(engine)}); err != nil || after == nil {
+			return err
+		}
 	}
 }

@@ -53,7 +53,7 @@ func (d *delivery) publishIn(ctx context.Context, parent string) error {
 	if err := os.Rename(staging, final); err != nil {
 		return err
 	}
-	return export.SyncFolder(parent)
+	return export.SyncPath(parent)
 }
 
 func create(path string) (*os.File, error) {
@@ -82,7 +82,7 @@ func (d *delivery) stage(ctx context.Context, staging string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(json.NewEncoder(file).Encode(manifest), file.Sync(), file.Close(), export.SyncFolder(staging))
+	return errors.Join(json.NewEncoder(file).Encode(manifest), file.Sync(), file.Close(), export.SyncPath(staging))
 }
 
 func (d *delivery) writePart(ctx context.Context, staging string, index int, part *export.Part) (places int64, suppressed query.IDs, _ error) {
@@ -100,5 +100,5 @@ func (d *delivery) writePart(ctx context.Context, staging string, index int, par
 			return yield(&kept.Batch)
 		})
 	})
-	return places, suppressed, err
+	return places, suppressed, errors.Join(err, file.Sync(), file.Close())
 }

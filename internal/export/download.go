@@ -35,7 +35,7 @@ var contentTypes = map[string]string{"csv": "text/csv; charset=utf-8", "jsonl": 
 // and again to end a write that waits for its reader.
 func (s *Service) Download(ctx context.Context, dataset, id, name string, cut func(), send func(*Download)) error {
 	for {
-		if err := s.tryDownload(ctx, dataset, id, name, cut, send); !errors.Is(err, errStale) {
+		if err := s.tryDownload(ctx, dataset, id, name, cut, send); !errors.Is(err, errStale) && !errors.Is(err, errOvertaken) {
 			return err
 		}
 	}
@@ -50,7 +50,7 @@ func (s *Service) tryDownload(ctx context.Context, dataset, id, name string, cut
 	if index < 0 || name == "" {
 		return fault.New(fault.NotFound, "unknown_file", "export %s has no file %s", id, query.Excerpt(name))
 	}
-	file, e, err := s.open(ctx, e, index, func(part Part) string { return part.Data })
+	file, e, err := s.openSound(ctx, e, index)
 	if err != nil {
 		return err
 	}

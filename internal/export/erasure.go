@@ -84,8 +84,7 @@ func (s *Service) clean(ctx context.Context, e *Export) (*Export, error) {
 		if err != nil || gone == nil {
 			return e, err
 		}
-		// The work goes on when the request leaves, or a client that times out might never see it end.
-		if next, err := s.revise(context.WithoutCancel(ctx), e, gone); !errors.Is(err, errOvertaken) {
+		if next, err := s.revise(ctx, e, gone, ""); !errors.Is(err, errOvertaken) {
 			return next, err
 		}
 	}
@@ -93,20 +92,23 @@ func (s *Service) clean(ctx context.Context, e *Export) (*Export, error) {
 
 var errOvertaken = errors.New("another revision of the export came first")
 
-func (s *Service) revise(ctx context.Context, e *Export, gone *gone) (_ *Export, err error) {
+// revise rewrites the parts that hold anyone who is gone, and the one whose file is torn, if one is named.
+func (s *Service) revise(ctx context.Context, e *Export, gone *gone, torn string) (_ *Export, err error) {
+	ctx = context.WithoutCancel(ctx) // Or a client that times out might never see the work end.
 	next := *e
 	next.Revision, next.Clean, next.Parts = e.Revision+1, gone.through, slices.Clone(e.Parts)
 	r := &revision{service: s, export: &next}
 	for index := 0; index < len(e.Parts) && err == nil; index++ {
-		err = r.rewrite(ctx, e, index, gone)
+		err = r.rewrite(ctx, e, index, gone, torn != "" && e.Parts[index].Name == torn)
 	}
 	if err == nil {
-		err = SyncFolder(s.folder.file(e.ID, ""))
+		err = SyncPath(s.folder.file(e.ID, ""))
 	}
 	if err == nil {
 		err = s.replace(ctx, &next)
 	}
 	if err == nil {
+		r.settle()
 		return &next, s.removeReplaced(&next)
 	}
 	if !errors.Is(err, state.ErrUnavailable) {
@@ -132,28 +134,23 @@ func (s *Service) holds(ctx context.Context, e *Export, index int, gone *gone) (
 	return false, err
 }
 
-// rewrite gives a part new files if it holds anyone who is gone.
-func (r *revision) rewrite(ctx context.Context, old *Export, index int, gone *gone) error {
-	if stale, err := r.service.holds(ctx, old, index, gone); !stale {
+// rewrite gives a part new files if it is torn or holds anyone who is gone.
+func (r *revision) rewrite(ctx context.Context, old *Export, index int, gone *gone, torn bool) error {
+	if stale, err := r.service.holds(ctx, old, index, gone); err != nil || !stale && !torn {
 		return err
 	}
-	file, name, err := r.create()
+	files, err := r.begin(&r.export.Parts[index])
 	if err != nil {
 		return err
 	}
-	part, spool := &r.export.Parts[index], newSpoolWriter(file)
-	part.Spool, part.Rows = name, 0
-	err = r.service.Runs(ctx, old, index, func(run *Run) error {
-		if gone.among(run.IDs) {
-			run = run.Keep(func(_ int, id query.ID) bool { return !gone.has(id) })
-		}
-		part.Rows += int64(run.Len())
-		return spool.write(run)
+	return files.write(func(yield func(*Run) error) error {
+		return r.service.Runs(ctx, old, index, func(run *Run) error {
+			if gone.among(run.IDs) {
+				run = run.Keep(func(_ int, id query.ID) bool { return !gone.has(id) })
+			}
+			return yield(run)
+		})
 	})
-	if err = errors.Join(err, spool.close()); err != nil || part.Name == "" {
-		return err
-	}
-	return r.render(ctx, part)
 }
 
 // replace stores the export's next revision.

@@ -1,8 +1,8 @@
 // Package export writes audiences to files, and keeps erased people out of those files afterwards.
 //
 // An export is a list of parts. Each has a spool, which holds its rows in a form that is quick to
-// read back, and most have a file that is rendered from it. Deliveries, later exports and erasures
-// all work from the spools.
+// read back, and most have a file that is rendered from the same rows. Deliveries, later exports,
+// erasures and the repair of a file all work from the spools.
 package export
 
 import (
@@ -30,6 +30,7 @@ type Service struct {
 
 	producing chan struct{}
 	cleaning  sync.Map // a mutex by export id
+	sound     sync.Map // the paths of the files that this process has written or verified
 }
 
 // mostProducing leaves some of the job pool to imports and compactions.

@@ -95,11 +95,11 @@ func (f *Folder) Close() {
 // file is the path of an export's file or, with no name, of its folder.
 func (f *Folder) file(id, name string) string { return filepath.Join(f.path, id, name) }
 
-// SyncFolder makes the names in a folder durable.
-func SyncFolder(path string) error {
-	folder, err := os.Open(path)
+// SyncPath makes a file, or the names in a folder, durable.
+func SyncPath(path string) error {
+	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}
-	return errors.Join(folder.Sync(), folder.Close())
+	return errors.Join(file.Sync(), file.Close())
 }

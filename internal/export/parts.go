@@ -1,70 +1,67 @@
 package export
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"regexp"
 
+	"golang.org/x/sync/errgroup"
+
 	"lasso/internal/fault"
+	"lasso/internal/pool"
 	"lasso/query"
 	"lasso/storage"
 )
 
-// groupWriter cuts one group's rows into runs and parts.
+// groupWriter cuts one group's rows into runs and parts. Each part is written by a goroutine of its
+// own, to which the runs pass and from which they come back.
 type groupWriter struct {
 	*production
-	group File // with no name for the group, the parts get no files
-	spool *spoolWriter
-	part  *Part
-	run   Run
-	parts int
+	group   File // with no name for the group, the parts get no files
+	writers *errgroup.Group
+	spare   chan *Run
+	run     *Run
+	part    chan *Run // nil between parts
+	rows    int64     // that have passed to the part
+	parts   int
 }
 
-// writeGroup spools a group, and has each part rendered while the next is spooled.
+const (
+	runsUnderWay = 4
+	// partsUnderWay counts those that only wait for the disk too.
+	partsUnderWay = 4
+)
+
+// writeGroup returns once the group's parts are durable.
 func (p *production) writeGroup(ctx context.Context, group File, ids idStream) error {
-	w := &groupWriter{production: p, group: group}
-	if group.Group != "" && len(p.export.Tags) > 0 {
+	w := &groupWriter{production: p, group: group, spare: make(chan *Run, runsUnderWay), run: &Run{}}
+	if group.Group != "" && len(p.export.Tags) > 0 { // Tags are fetched ahead. Bare ids go one run at a time, and stay in the cache.
 		w.run.Batch = *storage.NewBatch(p.export.Fields)
-	}
-	defer func() {
-		if w.spool != nil {
-			_ = w.spool.file.Close() // There is an error to tell already.
+		for range runsUnderWay - 1 {
+			w.spare <- &Run{Batch: *storage.NewBatch(p.export.Fields)}
 		}
-	}()
+	}
+	w.writers, ctx = errgroup.WithContext(ctx)
+	w.writers.SetLimit(1 + partsUnderWay)
+	w.writers.Go(func() error { return pool.Guarded(func() error { return w.fill(ctx, ids) }) })
+	return w.writers.Wait()
+}
+
+func (w *groupWriter) fill(ctx context.Context, ids idStream) error {
 	step := RunRows
-	if !p.held.Indexed() {
+	if !w.held.Indexed() {
 		step *= 20 // Each step is a query.
 	}
-	var waiting storage.IDs
-	pace := p.service.audience.Pacer()
-	err := ids(func(ids storage.IDs) error {
-		for ids.Len() > 0 {
-			var head storage.IDs
-			head, ids = cut(ids, min(ids.Len(), step-waiting.Len()))
-			if extend(&waiting, head); waiting.Len() == step {
-				if err := errors.Join(w.add(ctx, waiting), pace(ctx)); err != nil {
-					return err
-				}
-				waiting.Reset()
-			}
-		}
-		return ctx.Err()
-	})
-	if err == nil {
-		err = w.add(ctx, waiting)
-	}
+	pace := w.service.audience.Pacer()
+	err := ids.inSteps(step)(func(ids storage.IDs) error { return cmp.Or(w.add(ctx, ids), pace(ctx)) })
 	if err == nil && (w.run.Len() > 0 || w.parts == 0) {
-		err = w.flush()
+		err = w.flush(ctx)
 	}
-	if err == nil && w.spool != nil {
-		err = w.seal()
+	if err == nil && w.part != nil {
+		close(w.part)
 	}
 	return err
-}
-
-func extend(ids *storage.IDs, more storage.IDs) {
-	ids.Numbers, ids.Texts = append(ids.Numbers, more.Numbers...), append(ids.Texts, more.Texts...)
 }
 
 // add fetches the tags of some ids. One who has left and has no profile any more gets empty cells.
@@ -79,11 +76,17 @@ func (w *groupWriter) add(ctx context.Context, ids storage.IDs) (err error) {
 	for w.advance(ids.Len()); err == nil && ids.Len() > 0; {
 		var head storage.IDs
 		head, ids = cut(ids, min(ids.Len(), w.room()))
+		if len(w.run.Columns) == 0 && head.Len() == RunRows { // The run is back before the list is reused, so it needs no copy.
+			own := w.run
+			w.run = &Run{Batch: storage.Batch{IDs: head}}
+			err, w.run = w.flush(ctx), own
+			continue
+		}
 		if extend(&w.run.IDs, head); len(w.run.Columns) > 0 {
 			next = w.addTags(head, found, next)
 		}
 		if w.room() == 0 {
-			err = w.flush()
+			err = w.flush(ctx)
 		}
 	}
 	return err
@@ -107,62 +110,74 @@ func (w *groupWriter) addTags(ids storage.IDs, found *storage.Batch, first int) 
 }
 
 // room is how many more rows the run takes.
-func (w *groupWriter) room() int {
-	left := w.request.partRows
-	if w.spool != nil {
-		left -= w.part.Rows
-	}
-	return int(min(RunRows, left)) - w.run.Len()
-}
+func (w *groupWriter) room() int { return int(min(RunRows, w.request.partRows-w.rows)) - w.run.Len() }
 
-func (w *groupWriter) flush() error {
-	if w.spool == nil {
-		if err := w.begin(); err != nil {
+// flush passes the run on, and waits for a spare one.
+func (w *groupWriter) flush(ctx context.Context) error {
+	if w.part == nil {
+		if err := w.beginPart(ctx); err != nil {
 			return err
 		}
 	}
-	if err := w.spool.write(&w.run); err != nil {
-		return err
+	w.rows += int64(w.run.Len())
+	if w.part <- w.run; w.rows == w.request.partRows {
+		close(w.part)
+		w.part, w.rows = nil, 0
 	}
-	w.part.Rows += int64(w.run.Len())
+	select {
+	case w.run = <-w.spare:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 	w.run.IDs.Reset()
 	for _, column := range w.run.Columns {
 		column.Reset()
-	}
-	if w.part.Rows == w.request.partRows {
-		return w.seal()
 	}
 	return nil
 }
 
 var plainName = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
 
-func (w *groupWriter) begin() error {
+func (w *groupWriter) beginPart(ctx context.Context) error {
 	if len(w.written) == maxParts {
 		return fault.New(fault.TooLarge, "too_large", "the export would have more than %d parts; raise part_rows", maxParts)
 	}
-	file, name, err := w.create()
-	if err != nil {
-		return err
-	}
-	w.spool, w.part = newSpoolWriter(file), &Part{File: w.group, Spool: name}
+	part := &Part{File: w.group}
 	if label := w.group.Group; label != "" {
 		if !plainName.MatchString(label) {
 			label = "split"
 		}
 		w.files++
-		w.part.Name = fmt.Sprintf("%05d-%s.%s", w.files, label, w.export.Format)
+		part.Name = fmt.Sprintf("%05d-%s.%s", w.files, label, w.export.Format)
 	}
-	w.written, w.parts = append(w.written, w.part), w.parts+1
+	files, err := w.begin(part)
+	if err != nil {
+		return err
+	}
+	runs := make(chan *Run, runsUnderWay)
+	w.written, w.parts, w.part = append(w.written, part), w.parts+1, runs
+	w.writers.Go(func() error {
+		return pool.Guarded(func() error {
+			return files.write(func(yield func(*Run) error) error { return relay(ctx, runs, w.spare, yield) })
+		})
+	})
 	return nil
 }
 
-func (w *groupWriter) seal() error {
-	spool, part := w.spool, w.part
-	if err := spool.buffer.Flush(); err != nil {
-		return err
+// relay yields each run that comes, and then gives it back.
+func relay(ctx context.Context, runs <-chan *Run, spare chan<- *Run, yield func(*Run) error) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case run, more := <-runs:
+			if !more {
+				return nil
+			}
+			if err := yield(run); err != nil {
+				return err
+			}
+			spare <- run
+		}
 	}
-	w.spool = nil
-	w.finish(spool, part)
-	return nil
 }

@@ -75,7 +75,7 @@ func (p *permit) check(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if stale || now.Parts[p.index].Data != e.Parts[p.index].Data {
+	if stale || now.Parts[p.index].SHA256 != e.Parts[p.index].SHA256 {
 		return errStale
 	}
 	return p.extend(ctx, gone.through)

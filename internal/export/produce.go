@@ -4,17 +4,13 @@ import (
 	"context"
 	"errors"
 	"os"
-	"runtime"
 	"strconv"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"lasso/internal/audience"
 	"lasso/internal/catalog"
 	"lasso/internal/idpack"
 	"lasso/internal/jobs"
-	"lasso/internal/pool"
 	"lasso/query"
 	"lasso/storage"
 	"lasso/storage/state"
@@ -38,7 +34,6 @@ type production struct {
 	held    *audience.Held
 	written []*Part
 	files   int
-	finish  func(*spoolWriter, *Part)
 	advance func(rows int)
 }
 
@@ -71,12 +66,14 @@ func (p *production) produce(ctx context.Context, run *jobs.Run, order Order) (e
 		return err
 	}
 	if err = p.write(ctx, func(fraction float64) { run.Progress(fraction * order.Share) }); err == nil {
-		err = errors.Join(SyncFolder(s.folder.file(run.ID(), "")), SyncFolder(s.folder.path), ctx.Err())
+		err = errors.Join(SyncPath(s.folder.file(run.ID(), "")), SyncPath(s.folder.path), ctx.Err())
 	}
 	if err == nil {
 		err = p.publish(context.WithoutCancel(ctx), run, order)
 	}
-	if err != nil && !errors.Is(err, state.ErrUnavailable) { // A commit whose answer was lost may have gone through.
+	if err == nil {
+		p.settle()
+	} else if !errors.Is(err, state.ErrUnavailable) { // A commit whose answer was lost may have gone through.
 		p.discard()
 	}
 	return err
@@ -117,18 +114,7 @@ func (p *production) write(ctx context.Context, progress func(float64)) error {
 	}
 	done := 0
 	p.advance = func(rows int) { done += rows; progress(min(0.99, float64(done)/float64(size+1))) }
-	renderers, ctx := errgroup.WithContext(ctx)
-	renderers.SetLimit(runtime.GOMAXPROCS(0) + 3) // The spare ones wait for the disk.
-	p.finish = func(spool *spoolWriter, part *Part) {
-		if part.Name != "" {
-			renderers.Go(func() error { return pool.Guarded(func() error { return p.render(ctx, part) }) })
-		}
-		renderers.Go(spool.close)
-	}
 	err = p.writeGroups(ctx, ids)
-	if failure := renderers.Wait(); failure != nil {
-		return failure
-	}
 	p.export.Parts = p.parts()
 	return err
 }

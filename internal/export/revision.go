@@ -1,14 +1,10 @@
 package export
 
 import (
-	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"sync"
 
 	"lasso/internal/tabular"
 	"lasso/storage"
@@ -20,20 +16,62 @@ import (
 type revision struct {
 	service *Service
 	export  *Export
-
-	mu      sync.Mutex
-	created []string
+	// created holds the paths of all its files, and unsynced those of the rendered ones.
+	created, unsynced []string
 }
 
 // create names a file by its revision, so that a sweep can tell one that is still to be published.
 func (r *revision) create() (file *os.File, name string, err error) {
 	name = fmt.Sprintf("%d-%s", r.export.Revision, state.NewID())
 	path := r.service.folder.file(r.export.ID, name)
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	r.created = append(r.created, path)
 	file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	return file, name, err
+}
+
+// begin gives a part new files. One with no name has only a spool.
+func (r *revision) begin(part *Part) (w *partWriter, err error) {
+	w = &partWriter{export: r.export, part: part}
+	spool, name, err := r.create()
+	if err != nil {
+		return nil, err
+	}
+	if w.spool, part.Spool = newSpoolWriter(spool), name; part.Name == "" {
+		return w, nil
+	}
+	if w.data, part.Data, err = r.create(); err != nil {
+		return nil, errors.Join(err, spool.Close())
+	}
+	r.unsynced = append(r.unsynced, w.data.Name())
+	return w, nil
+}
+
+// partWriter holds a part's new files.
+type partWriter struct {
+	export *Export
+	part   *Part
+	spool  *spoolWriter
+	data   *os.File
+}
+
+// write fills the files in one pass and closes them. It makes only the spool durable: see openSound.
+func (w *partWriter) write(runs func(yield func(*Run) error) error) error {
+	defer w.spool.file.Close() // The sync tells of any fault.
+	w.part.Rows = 0
+	spooled := func(yield func(*storage.Batch) error) error {
+		err := runs(func(run *Run) error {
+			w.part.Rows += int64(run.Len())
+			return errors.Join(w.spool.write(run), yield(&run.Batch))
+		})
+		if err != nil {
+			return err
+		}
+		return errors.Join(w.spool.buffer.Flush(), w.spool.file.Sync()) // Meanwhile the file's last chunks are hashed.
+	}
+	if w.data == nil {
+		return spooled(func(*storage.Batch) error { return nil })
+	}
+	return errors.Join(w.export.Render(w.data, w.part, spooled), w.data.Close())
 }
 
 func (r *revision) discard() {
@@ -42,35 +80,18 @@ func (r *revision) discard() {
 	}
 }
 
-// render writes a part's file from its spool.
-func (r *revision) render(ctx context.Context, part *Part) error {
-	spool, err := os.Open(r.service.folder.file(r.export.ID, part.Spool))
-	if err != nil {
-		return err
-	}
-	defer spool.Close()
-	file, name, err := r.create()
-	if err != nil {
-		return err
-	}
-	part.Data = name
-	pace := r.service.audience.Pacer()
-	return r.export.Render(file, part, func(yield func(*storage.Batch) error) error {
-		return readSpool(spool, part.Rows, func(run *Run) error { return errors.Join(yield(&run.Batch), pace(ctx)) })
-	})
-}
-
 // Layout describes the export's rows.
 func (e *Export) Layout() tabular.Layout {
 	return tabular.Layout{Kind: storage.Profiles, IDType: e.IDType, Fields: e.Fields, Order: e.Tags, QuotedIDs: true}
 }
 
-// Render writes rows to a file in the export's format, makes it durable, closes it, and describes it in the part.
-func (e *Export) Render(file *os.File, part *Part, rows storage.Stream) error {
-	sum, layout := sha256.New(), e.Layout()
+// Render writes rows in the export's format, and describes what it wrote in the part.
+func (e *Export) Render(file io.Writer, part *Part, rows storage.Stream) error {
+	out, layout := newSink(file), e.Layout()
+	defer out.stop()
 	var count, escaped int64
 	layout.Escaped = &escaped
-	err := tabular.Write(io.MultiWriter(file, sum), e.Format, layout, func(yield func(*storage.Batch) error) error {
+	err := tabular.Write(out, e.Format, layout, func(yield func(*storage.Batch) error) error {
 		return rows(func(batch *storage.Batch) error {
 			if count += int64(batch.Len()); batch.Len() == 0 {
 				return nil
@@ -79,9 +100,8 @@ func (e *Export) Render(file *os.File, part *Part, rows storage.Stream) error {
 		})
 	})
 	if err == nil {
-		part.Rows, part.Escaped, part.SHA256 = count, escaped, hex.EncodeToString(sum.Sum(nil))
-		part.Bytes, err = file.Seek(0, io.SeekCurrent)
-		err = errors.Join(err, file.Sync())
+		part.Rows, part.Escaped = count, escaped
+		part.Bytes, part.SHA256, err = out.finish()
 	}
-	return errors.Join(err, file.Close())
+	return err
 }

@@ -78,11 +78,6 @@ func (w *spoolWriter) write(run *Run) error {
 	return w.encoder.Encode(storedRun{w.packed, crc32.ChecksumIEEE(w.packed), run.Holes, run.Columns})
 }
 
-// close makes the spool durable.
-func (w *spoolWriter) close() error {
-	return errors.Join(w.buffer.Flush(), w.file.Sync(), w.file.Close())
-}
-
 // readSpool yields the runs of a spool that holds so many rows. A run is valid only during its call.
 func readSpool(file io.Reader, rows int64, yield func(*Run) error) error {
 	decoder := gob.NewDecoder(bufio.NewReaderSize(file, 1<<16))

@@ -15,7 +15,7 @@ type idStream func(yield func(storage.IDs) error) error
 
 // Pages of the index fit the processor's cache. Those of SQL are large, since each is a query.
 const (
-	indexPage = 1 << 16
+	indexPage = 1 << 18
 	sqlPage   = 1 << 21
 )
 
@@ -38,6 +38,7 @@ func paged(ctx context.Context, held *audience.Held, where query.Node, after *qu
 				return err
 			}
 			after = new(ids.At(limit - 1))
+			ids.Recycle()
 		}
 	}
 }
@@ -47,6 +48,37 @@ func cut(ids storage.IDs, at int) (head, tail storage.IDs) {
 		return storage.IDs{Texts: ids.Texts[:at]}, storage.IDs{Texts: ids.Texts[at:]}
 	}
 	return storage.IDs{Numbers: ids.Numbers[:at]}, storage.IDs{Numbers: ids.Numbers[at:]}
+}
+
+func extend(ids *storage.IDs, more storage.IDs) {
+	ids.Numbers, ids.Texts = append(ids.Numbers, more.Numbers...), append(ids.Texts, more.Texts...)
+}
+
+// inSteps yields so many ids at a time, and then the rest.
+func (s idStream) inSteps(step int) idStream {
+	return func(yield func(storage.IDs) error) error {
+		var waiting storage.IDs
+		err := s(func(ids storage.IDs) error {
+			for ids.Len() > 0 {
+				var head storage.IDs
+				if head, ids = cut(ids, min(ids.Len(), step-waiting.Len())); head.Len() < step {
+					if extend(&waiting, head); waiting.Len() < step {
+						continue
+					}
+					head = waiting
+					waiting.Reset()
+				}
+				if err := yield(head); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		return yield(waiting)
+	}
 }
 
 var errEnough = errors.New("the stream's reader has had enough")

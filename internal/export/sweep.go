@@ -66,6 +66,7 @@ var jobID = regexp.MustCompile(`^[0-9a-f]{14}[a-z2-7]{12}$`)
 
 // Sweep removes expired exports, and the files of jobs that failed and of datasets that were deleted.
 func (s *Service) Sweep(ctx context.Context) error {
+	defer s.forgetRemoved()
 	entries, err := os.ReadDir(s.folder.path)
 	for _, entry := range entries {
 		if jobID.MatchString(entry.Name()) {

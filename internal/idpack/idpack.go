@@ -4,6 +4,7 @@ package idpack
 import (
 	"encoding/binary"
 	"errors"
+	"slices"
 
 	"lasso/storage"
 )
@@ -19,12 +20,22 @@ func Append(packed []byte, ids storage.IDs) []byte {
 		}
 		return packed
 	}
-	packed = append(packed, numbers)
-	var last uint64
-	for _, id := range ids.Numbers {
-		packed, last = binary.AppendUvarint(packed, id-last), id
+	return appendGaps(append(packed, numbers), ids.Numbers)
+}
+
+func appendGaps(packed []byte, ids []uint64) []byte {
+	at, last := len(packed), uint64(0)
+	packed = slices.Grow(packed, binary.MaxVarintLen64*len(ids))
+	packed = packed[:cap(packed)]
+	for _, id := range ids {
+		if gap := id - last; gap < 0x80 {
+			packed[at], at = byte(gap), at+1
+		} else {
+			at += binary.PutUvarint(packed[at:], gap)
+		}
+		last = id
 	}
-	return packed
+	return packed[:at]
 }
 
 var errDamaged = errors.New("a stored list of ids is damaged")
@@ -41,19 +52,37 @@ func Unpack(into *storage.IDs, packed []byte) error {
 }
 
 func unpackNumbers(into *storage.IDs, packed []byte) error {
-	ids, last := into.Numbers, uint64(0)
-	for at := 0; at < len(packed); {
-		gap, size := uint64(packed[at]), 1
-		if gap >= 0x80 {
-			if gap, size = binary.Uvarint(packed[at:]); size <= 0 {
-				return errDamaged
-			}
+	count := len(into.Numbers)
+	ids := slices.Grow(into.Numbers, len(packed))[:count+len(packed)]
+	for last := uint64(0); len(packed) > 0; {
+		short := unpackShort(ids[count:], packed, last)
+		if count, packed = count+short, packed[short:]; len(packed) == 0 {
+			break
+		} else if short > 0 {
+			last = ids[count-1]
 		}
-		last, at = last+gap, at+size
-		ids = append(ids, last)
+		gap, size := binary.Uvarint(packed)
+		if size <= 0 {
+			return errDamaged
+		}
+		last += gap
+		ids[count], count, packed = last, count+1, packed[size:]
 	}
-	into.Numbers = ids
+	into.Numbers = ids[:count]
 	return nil
+}
+
+// unpackShort reads the leading gaps that take one byte, and counts them.
+func unpackShort(ids []uint64, packed []byte, last uint64) int {
+	ids = ids[:len(packed)]
+	for i, gap := range packed {
+		if gap >= 0x80 {
+			return i
+		}
+		last += uint64(gap)
+		ids[i] = last
+	}
+	return len(packed)
 }
 
 func unpackTexts(into *storage.IDs, packed []byte) error {

@@ -179,8 +179,15 @@ func misleads(opening byte, items int) bool {
 	return opening == '[' || items > 1 && (opening == '+' || opening == '-')
 }
 
+var punctuation = [256]bool{',': true, ';': true, '\t': true, '"': true, '\r': true, '\n': true}
+
 func needsQuotes(text string) bool {
-	return strings.ContainsAny(text, ",;\t\"\r\n") || strings.TrimSpace(text) != text
+	for i := range len(text) {
+		if punctuation[text[i]] {
+			return true
+		}
+	}
+	return len(strings.TrimSpace(text)) != len(text)
 }
 
 func quoteCSV(text string) string { return quoteIf(needsQuotes(text), text) }
