@@ -175,11 +175,18 @@ func (c *circuit) assignSlots() {
 }
 
 func (c *circuit) count(outputs []wire) ([]int64, error) {
-	live := c.confine(term{})
+	live, stored := c.confine(term{}), map[int]int64{}
+	for i := range c.gates {
+		if g := &c.gates[i]; g.counted && g.leaf != nil {
+			if count, known := c.storedCount(term{node: g.leaf}); known {
+				g.counted, stored[i] = false, count
+			}
+		}
+	}
 	sums, err := c.index.scan(c.ctx, c.index.allBlocks(), len(c.gates), func(w *worker) { c.run(w, live) })
 	counts := make([]int64, len(outputs))
 	for i, out := range outputs {
-		counts[i] = complementIf(out.negated, int64(sums[out.gate]), c.total())
+		counts[i] = complementIf(out.negated, int64(sums[out.gate])+stored[out.gate], c.total())
 	}
 	return counts, err
 }
@@ -195,6 +202,9 @@ func (c *circuit) run(w *worker, live *group) {
 	parts[0] = part{bits: everyRow}
 	for i := 1; i < len(c.gates) && w.ctx.Err() == nil; i++ {
 		g := &c.gates[i]
+		if !g.counted && g.lastUse == 0 {
+			continue
+		}
 		var p part
 		if dst := w.bitmaps[g.slot]; g.leaf == nil {
 			a, b := g.inputs[0], g.inputs[1]

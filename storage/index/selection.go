@@ -61,6 +61,8 @@ func (s *selection) countIn(w *worker, p part) int {
 		both = countRows(p.rows, s.bitmap(w))
 	case s.rows != nil && s.count <= fewRows:
 		both = countRows(s.rows, p.bits)
+	case s.count == 64*w.block.words:
+		both = w.countAnd(operand{bits: p.bits})
 	default:
 		both = w.countAnd(operand{bits: s.bitmap(w)}, operand{bits: p.bits})
 	}
