@@ -1,7 +1,6 @@
 package segments
 
 import (
-	"context"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -12,7 +11,6 @@ import (
 	"lasso/internal/fault"
 	"lasso/optimizer"
 	"lasso/query"
-	"lasso/storage"
 )
 
 // Kind is how a segment names its members.
@@ -63,8 +61,7 @@ type Set struct {
 	names       []string
 	suppression []string
 	parsed      *query.Segments
-	// plain holds, for each name, its condition if that reads only tags and not the clock.
-	plain func() []query.Node
+	plain       func() *plainRules
 }
 
 func newSet(definition *catalog.Definition, saved map[string]*segment) *Set {
@@ -76,18 +73,8 @@ func newSet(definition *catalog.Definition, saved map[string]*segment) *Set {
 			s.suppression = append(s.suppression, name)
 		}
 	}
-	s.parsed, s.plain = query.NewSegments(parts), sync.OnceValue(s.findPlain)
+	s.parsed, s.plain = query.NewSegments(parts), sync.OnceValue(s.compilePlain)
 	return s
-}
-
-func (s *Set) findPlain() []query.Node {
-	parser, nodes := s.Parser(time.Now()), make([]query.Node, len(s.names))
-	for i, name := range s.names {
-		if node, err := parser.Segment(name); err == nil && parser.Steady(name) && !query.ReadsOtherTables(node) {
-			nodes[i] = node
-		}
-	}
-	return nodes
 }
 
 // with returns the set as it would be with one segment replaced.
@@ -161,38 +148,4 @@ func (s *Set) dependants() map[string][]string {
 		}
 	}
 	return all
-}
-
-// Holding names the segments that hold a profile, which has all its tags, and those that are broken.
-// Only a segment that reads events or links costs a question to the engine.
-func (s *Set) Holding(ctx context.Context, engine storage.Engine, profile query.Profile, now time.Time) (holding, broken []string, _ error) {
-	parser, evaluator := s.Parser(now), query.Evaluator{Schema: s.definition.Schema}
-	var asked []string
-	var questions []query.Node
-	holding = []string{}
-	for i, plain := range s.plain() {
-		name, node, err := s.names[i], plain, error(nil)
-		if plain == nil {
-			node, err = parser.Segment(name)
-		}
-		switch {
-		case err != nil:
-			broken = append(broken, name)
-		case plain == nil && query.ReadsOtherTables(node):
-			asked, questions = append(asked, name), append(questions, optimizer.Optimize(evaluator.Schema, query.And{query.IDs{profile.ID}, node}).Root)
-		case evaluator.Matches(node, profile):
-			holding = append(holding, name)
-		}
-	}
-	if len(asked) == 0 {
-		return holding, broken, nil
-	}
-	counts, err := engine.CountEach(ctx, questions)
-	for i, count := range counts {
-		if count > 0 {
-			holding = append(holding, asked[i])
-		}
-	}
-	slices.Sort(holding)
-	return holding, broken, err
 }
