@@ -181,7 +181,8 @@ func (ClickHouse) Finish(statement string, source Source) string {
 	if !source.Profiles.Managed {
 		return statement + ClickHouseEveryShard
 	}
-	settings := " SETTINGS optimize_use_projections = 0" // There are none, and looking is slow among many columns.
+	// A managed table has no projections, and looking for them is slow among many columns.
+	settings := " SETTINGS optimize_use_projections = 0"
 	if source.Profiles.Distributed { // Not for the connection: it would change what a user's view means.
 		settings += ", distributed_product_mode = 'local'"
 	}

@@ -37,7 +37,7 @@ func (c conversion) settle(t query.Type, test string) clickHouseValue {
 	return value
 }
 
-// clickHouseConvert reads an attached value as a tag type. One that is not of that type is missing.
+// clickHouseConvert reads an attached value as a tag type that is Readable from its own. One that does not fit is missing.
 func clickHouseConvert(stored string, native ClickHouseType, t query.Type, zone string) clickHouseValue {
 	c := conversion{stored, native.Nullable}
 	switch t {
@@ -50,7 +50,7 @@ func clickHouseConvert(stored string, native ClickHouseType, t query.Type, zone 
 	case query.Integer:
 		return c.integer(native).settle(t, "")
 	case query.Boolean:
-		return c.boolean(native).settle(t, "")
+		return c.apply("toUInt8(%s != 0)").settle(t, "")
 	}
 	var test string
 	if source := native.TagType(); source != query.Date && native.Family != "DateTime" {
@@ -84,7 +84,7 @@ func (c conversion) number(native ClickHouseType) conversion {
 	switch {
 	case native.Family == "Float64":
 		return c
-	case native.TagType() == query.Integer || native.Family == "Bool" || native.Family == "Decimal" && native.precision() <= exactDigits:
+	case native.TagType() == query.Integer || native.Family == "Decimal" && native.precision() <= exactDigits:
 		return c.apply("toFloat64(%s)")
 	}
 	if c.nullable {
@@ -100,52 +100,34 @@ func (c conversion) integer(native ClickHouseType) conversion {
 	switch {
 	case native.Family == "Int64":
 		return c
-	case native.fitsInt64() || native.Family == "Bool":
+	case native.fitsInt64():
 		return c.apply("toInt64(%s)")
-	case native.TagType() == query.Integer || strings.Contains(native.Family, "Float"):
-		return c.try("accurateCastOrNull(%s, 'Int64')")
 	}
-	// A wide integer first, because parsing wraps around silently. A Decimal prints no trailing zeros.
-	return c.text(native).try("accurateCastOrNull(toInt256OrNull(nullIf(substring(%s, 1, 70), '')), 'Int64')")
+	return c.try("accurateCastOrNull(%s, 'Int64')")
 }
 
-func (c conversion) boolean(native ClickHouseType) conversion {
-	if native.TagType() == query.String {
-		return c.text(native).try("multiIf(lower(%s) IN ('true', '1'), 1, lower(%[1]s) IN ('false', '0'), 0, NULL)")
-	}
-	return c.apply("toUInt8(%s != 0)")
-}
-
-// day takes an integer for days since 1970.
 func (c conversion) day(native ClickHouseType, zone string) conversion {
 	switch native.TagType() {
 	case query.Date:
 		return c.apply("toInt32(%s)")
 	case query.Timestamp:
 		return c.apply("toInt32(toDate32(toTimeZone(%s, %s)))", zone)
-	case query.String:
-		const julianEpoch = 40587 // This parser, unlike toDate32, reads every year and refuses 30 February.
-		return c.text(native).try("(toModifiedJulianDayOrNull(%s) - %d)", julianEpoch)
 	}
-	return c.integer(native)
+	const julianEpoch = 40587 // This parser, unlike toDate32, reads every year and refuses 30 February.
+	return c.text(native).try("(toModifiedJulianDayOrNull(substring(%s, 1, 10)) - %d)", julianEpoch)
 }
 
-// millis takes an integer for milliseconds, and a day for its start in the zone.
+// millis takes a day for its start in the zone.
 func (c conversion) millis(native ClickHouseType, zone string) conversion {
-	switch source := native.TagType(); {
+	switch {
+	case native.TagType() == query.Date:
+		return c.apply("toUnixTimestamp64Milli(toDateTime64(toDate32(%s), 3, %s))", zone) // A Date may not start before 1970.
 	case native.Family == "DateTime":
 		return c.apply("(toInt64(%s) * 1000)")
-	case source == query.Timestamp && native.precision() > 3: // ClickHouse's own conversion rounds towards 1970.
+	case native.precision() > 3: // ClickHouse's own conversion rounds towards 1970.
 		return c.apply("intDiv(reinterpretAsInt64(%s) - positiveModulo(reinterpretAsInt64(%[1]s), %s), %[2]s)", "1"+strings.Repeat("0", native.precision()-3))
-	case source == query.Timestamp:
-		return c.apply("toUnixTimestamp64Milli(%s)")
-	case source == query.Date:
-		return c.apply("toUnixTimestamp64Milli(toDateTime64(%s, 3, %s))", zone)
-	case source == query.String: // It must start with a day, or the parser would guess one.
-		return c.text(native).try("if(toModifiedJulianDayOrNull(substring(%s, 1, 10)) IS NULL, NULL, "+
-			"toUnixTimestamp64Milli(parseDateTime64BestEffortOrNull(%[1]s, 3, %[2]s)))", zone)
 	}
-	return c.integer(native)
+	return c.apply("toUnixTimestamp64Milli(%s)")
 }
 
 // clickHouseIDOf reads an id column. A row with anything but an id there is not a row of the dataset.

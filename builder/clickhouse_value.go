@@ -30,8 +30,8 @@ func clickHousePlain(s *Scope, field Field) clickHouseValue {
 func clickHouseRead(s *Scope, stored string, field Field, full bool) clickHouseValue {
 	native, packing := ParseClickHouseType(field.Column.Native), field.Column.Packing
 	value := clickHouseValue{key: stored, present: True, tagType: field.Tag.Type}
-	if native.TagType() == "" {
-		s.Refuse("column %s has the type %s, which holds no tag's values", query.Excerpt(field.Column.Name), query.Excerpt(field.Column.Native))
+	if !s.Table.Managed && !Readable(native.TagType(), field.Tag.Type) {
+		s.refuseType(field.Column.Name, field.Column.Native, field.Tag.Type)
 	}
 	switch {
 	case packing == nil && s.Table.Managed && native.Family == "Int64" && !native.Nullable:

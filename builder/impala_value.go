@@ -39,7 +39,7 @@ func impalaRead(s *Scope, stored, column, nativeName string, t query.Type) impal
 		value.require(s, "regexp_like("+native.text(stored)+", "+impalaString(query.VersionPattern)+")")
 	case t == query.Number && (from == query.Number || from == query.Integer):
 		value.readNumber(s, native)
-	case (t == query.Integer || t == query.Timestamp) && from == query.Integer:
+	case t == query.Integer && from == query.Integer:
 		value.readInteger(s, native)
 	case t == query.Boolean && (from == query.Boolean || from == query.Integer):
 		if value.native = stored; from == query.Integer {
@@ -56,7 +56,7 @@ func impalaRead(s *Scope, stored, column, nativeName string, t query.Type) impal
 		// utc_to_unix_micros rounds to the nearest, and DIV towards 1970, so both get a whole millisecond.
 		value.present, value.key = value.native+" IS NOT NULL", "(utc_to_unix_micros(date_trunc('milliseconds', "+value.native+")) DIV 1000)"
 	default:
-		s.Refuse("column %s is of type %s, which cannot be read as %s", query.Excerpt(column), query.Excerpt(nativeName), t)
+		s.refuseType(column, nativeName, t)
 	}
 	return value
 }
@@ -80,12 +80,11 @@ func (v *impalaValue) readNumber(s *Scope, native impalaType) {
 	}
 }
 
-// readInteger takes an integer for itself or, for a timestamp, for milliseconds.
 func (v *impalaValue) readInteger(s *Scope, native impalaType) {
-	if all := v.tagType.All(); native.wide() || v.tagType == query.Timestamp {
+	if all := v.tagType.All(); native.wide() {
 		v.require(s, fmt.Sprintf("(%s BETWEEN %d AND %d)", v.key, all.Lo.Key, all.Hi.Key))
 	}
-	if native.family == "DECIMAL" || v.tagType == query.Timestamp && native.family != "BIGINT" {
+	if native.family == "DECIMAL" {
 		v.key = onlyWhen(v.present, impalaCast(v.key, "BIGINT"))
 	}
 }

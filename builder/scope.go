@@ -43,6 +43,10 @@ func (s *Scope) NewAlias(prefix string) string { return s.aliases.next(prefix) }
 // Refuse makes the statement fail. Rendering goes on, and its text is thrown away.
 func (s *Scope) Refuse(format string, arguments ...any) { s.fail(fmt.Errorf(format, arguments...)) }
 
+func (s *Scope) refuseType(column, native string, as query.Type) {
+	s.Refuse("column %s is of type %s, which cannot be read as %s", query.Excerpt(column), query.Excerpt(native), as)
+}
+
 // Join appends a whole join clause to FROM. One that starts with a comma is a comma join.
 func (s *Scope) Join(clause string) { s.joins = append(s.joins, clause) }
 

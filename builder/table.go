@@ -1,7 +1,11 @@
 // Package builder renders conditions as SQL: one renderer, and a small Dialect for each database.
 package builder
 
-import "lasso/query"
+import (
+	"slices"
+
+	"lasso/query"
+)
 
 // Source maps a dataset onto warehouse tables.
 type Source struct {
@@ -79,6 +83,19 @@ type Column struct {
 	WeightNative string `json:"weight_native,omitempty"`
 	// Packing is set for the tags of a managed ClickHouse table.
 	Packing *Packing `json:"packing,omitempty"`
+}
+
+// Readable reports whether every dialect can read a column as a tag type without a guess, given the
+// type that suits the column best. An integer is no timestamp, as its unit would be one.
+func Readable(suits, as query.Type) bool {
+	return suits == as && as != "" || slices.Contains(alsoReadableAs[suits], as)
+}
+
+var alsoReadableAs = map[query.Type][]query.Type{
+	query.String:    {query.Version, query.Date},
+	query.Integer:   {query.Number, query.Boolean, query.String},
+	query.Date:      {query.Timestamp},
+	query.Timestamp: {query.Date},
 }
 
 // Packing is how Lasso stores a tag in ClickHouse: as keys, as codes into a dictionary, as floats or

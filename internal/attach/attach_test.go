@@ -66,6 +66,15 @@ func TestTheProposedConfigAttachesATable(t *testing.T) {
 		})
 	})
 
+	t.Run("days in text, and events with ids in text", func(t *testing.T) {
+		clickhousetest.Exec(t, warehouse, `CREATE VIEW lasso.typed AS SELECT user_id, toString(joined) AS joined FROM lasso.users FINAL`,
+			`CREATE VIEW lasso.visits AS SELECT arrayJoin(['2', '01']) AS who, toDate('2024-01-31') AS day`)
+		s := apitest.Start(t, configured(t, server.DSN(),
+			`{datasets: {d: {table: typed, id: user_id, tags: {joined: {type: date}}, events: {visit: {table: visits, id: who, time: day}}}}}`))
+		assert.Equal(t, []string{"2"}, s.IDs("d", `{"range": {"joined": {"gt": "2020-06-01"}}}`))
+		assert.Equal(t, []string{"2"}, s.IDs("d", `{"event": {"name": "visit", "time": {"gte": "2024-01-31"}}}`))
+	})
+
 	t.Run("mistakes are named at the start", func(t *testing.T) {
 		clickhousetest.Exec(t, warehouse, `CREATE TABLE lasso.twice ENGINE = MergeTree ORDER BY id AS SELECT 7 AS id FROM numbers(2)`)
 		for config, cause := range map[string]string{

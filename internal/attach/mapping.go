@@ -63,6 +63,11 @@ func (d *described) plain(role, name string, types ...query.Type) storage.Descri
 	return column
 }
 
+// ids finds a column of ids. The profiles' sets the dataset's type, as which the others are read.
+func (d *described) ids(role, name string) storage.DescribedColumn {
+	return d.plain(role, name, query.Integer, query.String)
+}
+
 func (d *described) filters(ctx context.Context, warehouse storage.Warehouse, table Table) {
 	values := map[string]string{}
 	maps.Copy(values, table.Filter)
@@ -118,20 +123,10 @@ func (d *described) field(role, name string, field Field) (builder.Column, query
 		column.WeightNative = d.numeric(role, field.Weights, weights.Column.Native, weights.Type)
 	}
 	tag := query.Tag{Type: cmp.Or(field.Type, suits), Multi: column.Shape != builder.Plain}
-	if !slices.Contains(readableAs[suits], tag.Type) || field.Multi && !tag.Multi {
+	if !builder.Readable(suits, tag.Type) || field.Multi && !tag.Multi {
 		d.fail("%s: column %q holds %s, which cannot be read as %s", role, name, column.Native, query.Tag{Type: cmp.Or(tag.Type, "a tag"), Multi: tag.Multi || field.Multi})
 	}
 	return column, tag
-}
-
-// readableAs lists the tag types that a column can serve without a guess, by the type that suits it.
-var readableAs = map[query.Type][]query.Type{
-	query.String:    {query.String, query.Version},
-	query.Integer:   {query.Integer, query.Number, query.Boolean, query.String},
-	query.Number:    {query.Number},
-	query.Boolean:   {query.Boolean},
-	query.Date:      {query.Date},
-	query.Timestamp: {query.Timestamp},
 }
 
 func (d *described) structField(role string, column storage.DescribedColumn, name string) storage.StructField {
@@ -174,19 +169,19 @@ func resolve(ctx context.Context, warehouse storage.Warehouse, config Dataset) (
 		return nil
 	}
 	err := add(catalog.ProfileSlot, config.Table, config.Tags, func(d *described) {
-		id := d.plain("id", config.ID, query.Integer, query.String)
+		id := d.ids("id", config.ID)
 		if d.Table.ID, m.schema.ID.Type = id.Column, id.Type; config.Latest != "" {
 			d.Table.Latest = d.plain("latest", config.Latest).Column.Name
 		}
 	})
 	for name, event := range config.Events {
 		err = cmp.Or(err, add(catalog.Slot{Kind: storage.Events, Name: name}, event.Table, event.Properties, func(d *described) {
-			d.Table.ID, d.Table.Time = d.plain("id", event.ID, m.schema.ID.Type).Column, d.plain("time", event.Time, query.Timestamp).Column
+			d.Table.ID, d.Table.Time = d.ids("id", event.ID).Column, d.plain("time", event.Time, query.Timestamp, query.Date).Column
 		}))
 	}
 	for name, relation := range config.Relations {
 		err = cmp.Or(err, add(catalog.Slot{Kind: storage.Links, Name: name}, relation.Table, relation.Properties, func(d *described) {
-			d.Table.ID, d.Table.To = d.plain("from", relation.From, m.schema.ID.Type).Column, d.plain("to", relation.To, m.schema.ID.Type).Column
+			d.Table.ID, d.Table.To = d.ids("from", relation.From).Column, d.ids("to", relation.To).Column
 		}))
 	}
 	for name, field := range config.Tags {

@@ -138,7 +138,11 @@ func (f *foreign) load(t *testing.T, data *storagetest.Dataset, kind storage.Kin
 	}
 	columns := []string{"day Date", "revision UInt8", "who " + table.ID.Native, "whom " + idNative, "at " + foreignTypes[query.Timestamp]}
 	for i, field := range fields.Names() {
-		column, definition := foreignColumn(fmt.Sprint("c?'", i), fields[field], i+f.turn)
+		name := fmt.Sprint("c?'", i)
+		if own := strings.Fields("id p1 v w item1 leaf1 ms audience from_id"); i < len(own) { // Statements use these names too.
+			name = own[i]
+		}
+		column, definition := foreignColumn(name, fields[field], i+f.turn)
 		table.Columns[field], columns = column, append(columns, definition)
 	}
 	engine := "MergeTree"

@@ -59,19 +59,11 @@ func TestAttachedTypes(t *testing.T) {
 		{"LowCardinality(Date)", "'2024-01-31'", "", "2024-01-31"},
 		{"Bool", "false", "", "false"},
 		{"UInt8", "2", query.Boolean, "true"},
-		{"String", "'TRUE'", query.Boolean, "true"},
-		{"String", "'maybe'", query.Boolean, ""},
 		{"UInt32", "4294967295", "", "4294967295"},
 		{"UInt64", "9223372036854775807", "", "9223372036854775807"},
 		{"UInt64", "9223372036854775808", "", ""},
 		{"UInt64", "9223372036854775808", query.String, "9223372036854775808"},
 		{"Int128", "-5", "", "-5"},
-		{"String", "'18446744073709551617'", query.Integer, ""},
-		{"String", "'-12'", query.Integer, "-12"},
-		{"String", "'-'", query.Integer, ""},
-		{"String", "''", query.Integer, ""},
-		{"Float64", "2.5", query.Integer, ""},
-		{"Decimal(9, 2)", "3", query.Integer, "3"},
 		{"Float32", "0.1", "", "0.1"},
 		{"Float32", "16777216", "", "16777216"},
 		{"Float32", "3.4e38", "", "3.4e38"},
@@ -82,8 +74,6 @@ func TestAttachedTypes(t *testing.T) {
 		{"Decimal(9, 2)", "19.99", "", "19.99"},
 		{"Decimal(38, 20)", "'0.3'", "", "0.3"},
 		{"Decimal(38, 0)", "'123456789012345678901234567890'", "", "123456789012345678901234567890"},
-		{"String", "'1e-3'", query.Number, "0.001"},
-		{"String", "'many'", query.Number, ""},
 		{"Date", "'2149-06-06'", "", "2149-06-06"},
 		{"Date32", "'1900-01-01'", "", "1900-01-01"},
 		{"String", "'0001-01-01'", query.Date, "0001-01-01"},
@@ -93,11 +83,13 @@ func TestAttachedTypes(t *testing.T) {
 		{"DateTime64(0, 'UTC')", "'1950-01-01 00:00:01'", "", "1950-01-01T00:00:01Z"},
 		{"DateTime64(3, 'UTC')", "'1950-01-01 20:00:00'", query.Date, "1950-01-02"},
 		{"DateTime64(9, 'UTC')", "'1969-12-31 23:59:59.999999999'", "", "1969-12-31T23:59:59.999Z"},
+		{"Date32", "'1950-01-01'", query.Timestamp, "1949-12-31T16:00:00Z"},
+		{"Date", "'1970-01-01'", query.Timestamp, "1969-12-31T16:00:00Z"},
+		{"Date", "'2149-06-06'", query.Timestamp, "2149-06-05T16:00:00Z"},
+		{"DateTime('UTC')", "0", query.Date, "1970-01-01"},
+		{"String", "''", query.Date, ""},
+		{"String", "'2024-01-31 08:00:00'", query.Date, "2024-01-31"},
 		{"Date", "'2024-01-31'", query.Timestamp, "2024-01-30T16:00:00Z"},
-		{"String", "'2024-01-31 08:00:00'", query.Timestamp, "2024-01-31T00:00:00Z"},
-		{"String", "'2024-01-31T08:00:00.5-01:00'", query.Timestamp, "2024-01-31T09:00:00.5Z"},
-		{"String", "'12'", query.Timestamp, ""},
-		{"Int64", "1706659200000", query.Timestamp, "2024-01-31T00:00:00Z"},
 		{"LowCardinality(String)", "'8.10.0'", query.Version, "8.10"},
 	} {
 		t.Run(c.native+" "+c.stored, func(t *testing.T) {
@@ -144,6 +136,16 @@ func TestAttachedIDs(t *testing.T) {
 	assert.Equal(t, []uint64{0, 9, 10}, ids("texts", query.Integer).Numbers)
 	assert.Equal(t, []string{"-1", "0", "007", "10", "18446744073709551616", "9"}, ids("texts", query.String).Texts)
 	assert.Equal(t, []string{"10", "9"}, ids("numbers", query.String).Texts)
+}
+
+// JSON would spell different ids alike, and so name the wrong person.
+func TestIDsThatAreNotText(t *testing.T) {
+	w := clickhousetest.Embedded(t)
+	clickhousetest.Exec(t, w, "CREATE VIEW hashed AS SELECT MD5('a') AS id")
+	reader := w.Reader(attach(t, w, "hashed", query.String, ""))
+	_, err := reader.IDs(t.Context(), query.Const(true), nil, 1)
+	assert.ErrorContains(t, err, "not UTF-8")
+	assert.ErrorContains(t, reader.Scan(t.Context(), func(*storage.Batch) error { return nil }), "not UTF-8")
 }
 
 func TestDescribeShapes(t *testing.T) {

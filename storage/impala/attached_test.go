@@ -24,7 +24,7 @@ var awkwardSchema = &query.Schema{
 	Tags: query.Fields{
 		"region": {Type: query.String}, "level": {Type: query.Integer}, "ratio": {Type: query.Number}, "spend": {Type: query.Number},
 		"score": {Type: query.Number}, "vip": {Type: query.Boolean}, "app": {Type: query.Version}, "born": {Type: query.Date},
-		"seen": {Type: query.Timestamp}, "seen_ms": {Type: query.Timestamp}, "seen_on": {Type: query.Date}, "day": {Type: query.Timestamp},
+		"seen": {Type: query.Timestamp}, "seen_on": {Type: query.Date}, "day": {Type: query.Timestamp},
 		"words": {Type: query.String, Multi: true}, "interests": {Type: query.String, Multi: true}, "sizes": {Type: query.Integer, Multi: true},
 		"stores": {Type: query.String, Multi: true}, "unmapped": {Type: query.Integer},
 	},
@@ -63,7 +63,7 @@ func awkwardData(t *testing.T) *storagetest.Dataset {
 			profile(1, tags{
 				"region": {"north": 1}, "level": {"127": 1}, "ratio": {"0.1": 1}, "spend": {"19.99": 1}, "score": {"0": 1}, "vip": {"true": 1},
 				"app": {"8.10": 1}, "born": {"1990-01-31": 1}, "seen": {"1969-12-31T23:59:59.999Z": 1}, "seen_on": {"1970-01-01": 1},
-				"seen_ms": {"2024-03-12T15:30:00Z": 1}, "words": {"tea": 1, "3:é;": 1}, "interests": {"golf": 0.9, "tea": 1},
+				"words": {"tea": 1, "3:é;": 1}, "interests": {"golf": 0.9, "tea": 1},
 				"sizes": {"4": 0.5, "9": 1}, "stores": {"a": 0.5, "b": 1},
 			}),
 			profile(2, tags{
@@ -73,7 +73,7 @@ func awkwardData(t *testing.T) *storagetest.Dataset {
 			profile(3, tags{}),
 			profile(math.MaxInt32, tags{
 				"region": {"north": 1}, "level": {"0": 1}, "ratio": {"1.5": 1}, "spend": {"0": 1}, "score": {"0.3": 1}, "vip": {"true": 1}, "app": {"8.10": 1},
-				"seen": {"2024-03-12T15:59:59.999Z": 1}, "seen_on": {"2024-03-12": 1}, "seen_ms": {"1969-12-31T23:59:59.999Z": 1}, "sizes": {"9": 1},
+				"seen": {"2024-03-12T15:59:59.999Z": 1}, "seen_on": {"2024-03-12": 1}, "sizes": {"9": 1},
 			}),
 		},
 		Events: []storagetest.Event{

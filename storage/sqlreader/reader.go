@@ -88,7 +88,7 @@ func (r *Reader) IDs(ctx context.Context, where query.Node, after *query.ID, lim
 		}
 		return r.streamIDs(ctx, statement, func(ids storage.IDs) error {
 			page.Numbers, page.Texts = append(page.Numbers, ids.Numbers...), append(page.Texts, ids.Texts...)
-			return nil
+			return checkText(ids)
 		})
 	}
 	fences := r.source.Profiles.Fences

@@ -2,7 +2,10 @@ package sqlreader
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
+	"unicode/utf8"
 
 	"lasso/builder"
 	"lasso/query"
@@ -51,6 +54,9 @@ func (r *Reader) scanProfiles(ctx context.Context, ids query.IDs, tags []string,
 	var last query.ID
 	started := false
 	return r.executor.ScanRows(ctx, scan, func(batch *storage.Batch) error {
+		if err := checkText(batch.IDs); err != nil {
+			return err
+		}
 		for row := range batch.Len() {
 			id := batch.IDs.At(row)
 			switch order := id.Compare(last); {
@@ -63,6 +69,14 @@ func (r *Reader) scanProfiles(ctx context.Context, ids query.IDs, tags []string,
 		}
 		return yield(batch)
 	})
+}
+
+// checkText refuses the binary ids that an attached column may hold. An answer could not spell them.
+func checkText(ids storage.IDs) error {
+	if slices.ContainsFunc(ids.Texts, func(id string) bool { return !utf8.ValidString(id) }) {
+		return errors.New("the id column holds bytes that are not UTF-8 text: attach a view that spells them, in hex for example")
+	}
+	return nil
 }
 
 // Events implements storage.Reader.

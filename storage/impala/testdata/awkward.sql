@@ -1,16 +1,16 @@
 -- Tables as users have them, in DuckDB's SQL.
 CREATE TABLE people (
   id INT, day DATE, loaded TIMESTAMP, region VARCHAR,
-  level TINYINT, ratio FLOAT, spend DECIMAL(9,2), score DOUBLE, vip TINYINT, app VARCHAR, born VARCHAR, seen TIMESTAMP, seen_ms BIGINT,
+  level TINYINT, ratio FLOAT, spend DECIMAL(9,2), score DOUBLE, vip TINYINT, app VARCHAR, born VARCHAR, seen TIMESTAMP,
   words VARCHAR[], interests STRUCT(pos VARCHAR, w FLOAT)[], sizes SMALLINT[], size_weights DECIMAL(3,2)[], stores MAP(VARCHAR, DOUBLE)
 );
 INSERT INTO people VALUES
-  (1, '2024-03-12', '2024-03-12 02:00:00', 'north', 127, 0.1, 19.99, -0.0::DOUBLE, 2, '8.10.0', '1990-01-31', '1969-12-31 23:59:59.999500', 1710257400000,
+  (1, '2024-03-12', '2024-03-12 02:00:00', 'north', 127, 0.1, 19.99, -0.0::DOUBLE, 2, '8.10.0', '1990-01-31', '1969-12-31 23:59:59.999500',
     ['tea', 'tea', '', NULL, '3:é;'], [('golf', 0.1), ('golf', 0.9), ('tea', NULL), (NULL, 1), NULL, ('odd', 'nan'::DOUBLE)], [4, 4, 9, NULL], [0.5, 0.25], MAP {'a': 0.5, '': 1, 'b': NULL}),
-  (2, '2024-03-12', NULL, '', -128, 'nan'::DOUBLE, -0.01, 0, 0, '8.9', 'soon', '2024-03-12 16:00:00.000999', 9223372036854775807,
+  (2, '2024-03-12', NULL, '', -128, 'nan'::DOUBLE, -0.01, 0, 0, '8.9', 'soon', '2024-03-12 16:00:00.000999',
     [], [('golf', 0.1)], [], [1], MAP {'a': 'inf'::DOUBLE}),
-  (3, '2024-03-12', NULL, NULL, NULL, NULL, NULL, 'inf'::DOUBLE, NULL, 'v8', '', NULL, NULL, NULL, NULL, NULL, NULL, NULL),
-  (2147483647, '2024-03-12', NULL, 'north', 0, 1.5, 0, 0.3, 1, '8.10', '2024-02-30', '2024-03-12 15:59:59.999999', -1, [''], [], [9], NULL, MAP {});
+  (3, '2024-03-12', NULL, NULL, NULL, NULL, NULL, 'inf'::DOUBLE, NULL, 'v8', '', NULL, NULL, NULL, NULL, NULL, NULL),
+  (2147483647, '2024-03-12', NULL, 'north', 0, 1.5, 0, 0.3, 1, '8.10', '2024-02-30', '2024-03-12 15:59:59.999999', [''], [], [9], NULL, MAP {});
 -- Superseded, in another partition, or without an id.
 INSERT INTO people (id, day, loaded, region, words) VALUES
   (1, '2024-03-12', '2024-03-12 01:00:00', 'old', ['old']), (1, '2024-03-12', NULL, 'older', NULL),
