@@ -149,6 +149,9 @@ func keyColumns(table builder.Table) []physical {
 // tagColumns lists a tag's values, then its weights and its masks if it has them.
 func tagColumns(table builder.Table, column builder.Column) []physical {
 	dense := column.Packing.Filled >= table.Rows/4
+	if column.Shape == builder.Plain && native.Width(column.Native) == 1 { // Even a sparse one shrinks by less than a byte a row.
+		dense = column.Packing.Filled >= table.Rows/8
+	}
 	if column.Shape == builder.Plain {
 		var missing string // for the rows from before the column was added
 		if column.Native == "Float64" {
