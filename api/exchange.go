@@ -1,6 +1,7 @@
 package api
 
 import (
+	"encoding/json"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -69,12 +70,13 @@ func (x *exchange) answer() (err error) {
 		return err
 	}
 	answer, err := x.route.handle(x.c)
-	if err == nil && answer != nil {
-		x.trace.Answered()
-		x.c.JSON(x.Status(), answer)
-		if failed := x.c.Errors.Last(); failed != nil && !x.Written() {
-			return failed.Err
-		}
+	if err != nil || answer == nil {
+		return err
+	}
+	x.trace.Answered()
+	text, err := json.Marshal(answer)
+	if err == nil {
+		x.c.Data(x.Status(), "application/json; charset=utf-8", text) // With its length, it leaves in fewer writes.
 	}
 	return err
 }

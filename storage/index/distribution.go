@@ -132,12 +132,20 @@ func (c bySymbol) stored(counts []uint32) bool {
 
 func (c bySymbol) add(w *worker, rows *selection, counts []uint32) {
 	s := &c.segments[w.block.number]
-	if !rows.quickerByCodes(s) {
-		rows.countEntries(w, s, span{0, s.entries}, func(entry, count int) { counts[s.symbols[entry]] += uint32(count) })
+	if rows.quickerByCodes(s) {
+		for _, symbol := range rows.codes(w, s) {
+			counts[symbol]++
+		}
 		return
 	}
-	for _, symbol := range rows.codes(w, s) {
-		counts[symbol]++
+	// Where every row has one value, the last has the rows that the others leave.
+	read, left := s.entries-oneIf(!c.tag.Multi && s.present() == allRows), rows.count
+	rows.countEntries(w, s, span{0, read}, func(entry, count int) {
+		counts[s.symbols[entry]] += uint32(count)
+		left -= count
+	})
+	if read < s.entries {
+		counts[s.symbols[read]] += uint32(left)
 	}
 }
 
