@@ -24,7 +24,7 @@ type figures struct {
 // A target is a bound on one figure, which is 0 if it was not measured.
 type target struct {
 	work, against string
-	bound         float64
+	bound         float64 // 0 where the figure is only shown
 	atMost        bool
 	unit          string
 	measured      float64
@@ -47,6 +47,8 @@ func (t target) row(profiles string) []string {
 	measured, verdict := figure(t.measured)+t.unit+t.note, "**missed**"
 	if t.measured == 0 {
 		measured, verdict = "", "not measured"
+	} else if t.bound == 0 {
+		wanted, verdict = "", ""
 	} else if met {
 		verdict = "met"
 	}
@@ -70,9 +72,9 @@ func (b *bench) reportTargets(runs []*run) {
 }
 
 func (f figures) targets(profiles int) []target {
-	overBitmapTable := 15.0
+	overBitmapTable, overRoaring := 15.0, 0.0
 	if profiles >= largeSize {
-		overBitmapTable = 25
+		overBitmapTable, overRoaring = 25, 3
 	}
 	counts, distributions := []workload.Kind{workload.Count}, []workload.Kind{workload.Distribution}
 	both := slices.Concat(counts, distributions)
@@ -95,7 +97,7 @@ func (f figures) targets(profiles int) []target {
 	handWritten := versus(sqlName, peer.WideName)
 	return slices.Concat(
 		mean("Counts", "ClickHouse bitmap table", overBitmapTable, counts, versus(indexName, peer.BitmapTableName)),
-		mean("Counts", "Roaring in process (set for 100 million)", 3, counts, versus(indexName, peer.RoaringName)),
+		mean("Counts", "Roaring in process", overRoaring, counts, versus(indexName, peer.RoaringName)),
 		worst("Worst count or distribution", "The faster ClickHouse design", 5, versusFasterClickHouse),
 		mean("Distributions", "ClickHouse wide table", 100, distributions, versus(indexName, peer.WideName)),
 		[]target{f.idsTarget(workload.Half, 2), f.idsTarget(workload.TwoPercent, 10)},
