@@ -77,6 +77,20 @@ func TestRateAndRetryAfterAreKept(t *testing.T) {
 	})
 }
 
+func TestRetriesBackOff(t *testing.T) {
+	const first = 20 * time.Millisecond
+	_, c, r := start(t, 1, func(_ *apitest.Setup, push *delivery.Config) { push.FirstRetry = first })
+	r.behave(func(request int, w http.ResponseWriter, _ func()) {
+		if request <= 5 {
+			w.WriteHeader(http.StatusBadGateway)
+		}
+	})
+	c.Export(pushEveryone)
+	for retry, at := range r.requests()[1:6] {
+		assert.GreaterOrEqual(t, at.Sub(r.requests()[retry]), first<<retry/2, "up to half is jitter")
+	}
+}
+
 func TestAFailedDeliveryGoesOnFromWhereItStopped(t *testing.T) {
 	s, c, r := start(t, 35, func(_ *apitest.Setup, push *delivery.Config) { push.GiveUpAfter = 100 * time.Millisecond })
 	elsewhere := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("a redirect was followed") }))

@@ -103,11 +103,16 @@ func (c meteredConn) Write(data []byte) (int, error) {
 }
 
 // stall starts a download of which nothing is read, and waits until the server's write is stuck.
-func stall(t *testing.T, s *apitest.Server, file export.File) (body io.Reader, sent *atomic.Int64) {
+func stall(t *testing.T, s *apitest.Server, file export.File, http2 bool) (body io.Reader, sent *atomic.Int64) {
 	web := httptest.NewUnstartedServer(api.New(s.Service, s.Setup.API))
 	sent = new(atomic.Int64)
 	web.Listener = meteredListener{web.Listener, sent}
-	web.Start()
+	if web.EnableHTTP2 = http2; http2 {
+		web.StartTLS()
+		web.Client().Transport.(*http.Transport).HTTP2 = &http.HTTP2Config{MaxReceiveBufferPerStream: 64 << 10}
+	} else {
+		web.Start()
+	}
 	t.Cleanup(web.Close)
 	response, err := web.Client().Get(web.URL + file.URL)
 	require.NoError(t, err)
@@ -129,16 +134,16 @@ func TestNoByteOfAStaleFileIsSentOnceAnErasureIsAcknowledged(t *testing.T) {
 		}
 		onA.Import("d", "", people).OK()
 		id := onA.Export(object{"where": everyone, "tags": []string{"note"}, "part_rows": 100}).ID
-		for turn, sender := range []*apitest.Server{a, b} {
+		for turn, sender := range []*apitest.Server{a, b, b} {
 			files := onA.Job(id).Result.Files
-			stale, sent := stall(t, sender, files[0])
-			sound, _ := stall(t, sender, files[1])
+			stale, sent := stall(t, sender, files[0], turn == 2)
+			sound, _ := stall(t, sender, files[1], turn == 2)
 			onA.Erase(99 - turn)
 			acknowledged := sent.Load()
 			onA.Erase(99 - turn) // A repeat has no version of its own to wait for.
 
 			_, err := io.Copy(io.Discard, stale)
-			require.ErrorIs(t, err, io.ErrUnexpectedEOF)
+			require.Error(t, err)
 			assert.Equal(t, acknowledged, sent.Load())
 			size, err := io.Copy(io.Discard, sound)
 			require.NoError(t, err, "a file without that person goes on")

@@ -125,6 +125,17 @@ func TestSplitsAreBuckets(t *testing.T) {
 	c.Put("d/segments/frozen/members?mode=replace&group=typo&export="+result.ID, nil).Refused(400, "invalid_option")
 }
 
+func TestAGlobalHoldoutIsLeftOut(t *testing.T) {
+	_, c := start(t, 1000)
+	const holdout = `{"bucket": {"salt": "global", "gte": 0, "lt": 500}}`
+	rest := c.IDs("d", `{"not": `+holdout+`}`)
+	c.Put("d/segments/holdout", `{"suppression": true, "where": `+holdout+`}`).OK()
+	result := c.Export(object{"where": everyone})
+	assert.Equal(t, rest, c.Groups(result.Manifest)["all"])
+	assert.Equal(t, rest, c.IDs("d", apitest.Everyone))
+	assert.EqualValues(t, 1000-len(rest), *result.Suppressed)
+}
+
 func TestTopAgreesWithSorting(t *testing.T) {
 	_, c := start(t, 0)
 	type person struct {

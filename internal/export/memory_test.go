@@ -1,6 +1,7 @@
 package export_test
 
 import (
+	"bytes"
 	"fmt"
 	"runtime"
 	"runtime/metrics"
@@ -52,13 +53,18 @@ func TestAnExportsMemoryDoesNotGrowWithItsAudience(t *testing.T) {
 		require.NoError(t, yaml.Unmarshal([]byte(`datasets: {d: {table: people, id: id, tags: {tier: {}}}}`), &setup.Sections))
 	})
 	require.Equal(t, "ready", c.AwaitIndex("d"))
-	earlier := c.Export(object{"where": tierOne}).ID
+	earlier := c.Export(object{"where": tierOne, "part_rows": people})
+	want := []byte("id\n")
+	for id := 1; id < people; id += 3 {
+		want = fmt.Appendln(want, id)
+	}
+	require.True(t, bytes.Equal(want, c.Download(earlier.Files[0])), "pages and chunks are used again, and must not mix")
 	for name, request := range map[string]object{
 		"one part": {"part_rows": people},
 		"tags":     {"tags": []string{"tier"}},
 		"splits":   {"salt": "s", "splits": []object{{"name": "a", "percent": 90}, {"name": "b", "percent": 10}}},
 		"top":      {"top": object{"tag": "tier", "n": people - 10}},
-		"since":    {"since": earlier},
+		"since":    {"since": earlier.ID},
 	} {
 		request["where"] = everyone
 		growth := heapGrowth(func() { assert.Greater(t, c.Export(request).Audience, int64(people-11)) })

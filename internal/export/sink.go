@@ -20,13 +20,16 @@ type sink struct {
 	stop    func() // waits for both goroutines
 }
 
-// A chunk is passed on once it is half full, so there is always room to spell a run of ids in it.
-const chunkBytes, chunksUnderWay = 512 << 10, 8
+// Chunks of one size keep writes aligned, which the page cache takes faster. A buffer has room to
+// spell one more run of ids past its chunk's end.
+const chunkBytes, bufferBytes, chunksUnderWay = 512 << 10, 768 << 10, 8
 
-var chunkPool = sync.Pool{New: func() any { return new([chunkBytes]byte) }}
+var chunkPool = sync.Pool{New: func() any { return new([bufferBytes]byte) }}
+
+func newBuffer() []byte { return chunkPool.Get().(*[bufferBytes]byte)[:0] }
 
 func newSink(file io.Writer) *sink {
-	s, hashed := &sink{chunks: make(chan []byte, chunksUnderWay), sum: sha256.New()}, make(chan []byte, chunksUnderWay)
+	s, hashed := &sink{chunk: newBuffer(), chunks: make(chan []byte, chunksUnderWay), sum: sha256.New()}, make(chan []byte, chunksUnderWay/2)
 	var stages sync.WaitGroup
 	s.stop = sync.OnceFunc(func() { close(s.chunks); stages.Wait() })
 	stages.Go(func() {
@@ -41,36 +44,26 @@ func newSink(file io.Writer) *sink {
 			if _, err := file.Write(chunk); err != nil {
 				s.failure.CompareAndSwap(nil, &err)
 			}
-			chunkPool.Put((*[chunkBytes]byte)(chunk[:chunkBytes]))
+			chunkPool.Put((*[bufferBytes]byte)(chunk[:bufferBytes]))
 		}
 	})
 	return s
 }
 
 // AvailableBuffer lends room to append to and then Write, which then has nothing to copy.
-func (s *sink) AvailableBuffer() []byte {
-	if s.chunk == nil {
-		s.chunk = chunkPool.Get().(*[chunkBytes]byte)[:0]
-	}
-	return s.chunk[len(s.chunk):]
-}
+func (s *sink) AvailableBuffer() []byte { return s.chunk[len(s.chunk):] }
 
 func (s *sink) Write(data []byte) (written int, _ error) {
 	for written < len(data) {
 		n := min(len(data)-written, cap(s.AvailableBuffer()))
 		s.chunk, written = append(s.chunk, data[written:][:n]...), written+n
-		if len(s.chunk) >= chunkBytes/2 {
-			s.flush()
+		if full := s.chunk; len(full) >= chunkBytes {
+			s.chunk = append(newBuffer(), full[chunkBytes:]...)
+			s.chunks <- full[:chunkBytes]
 		}
 	}
+	s.size += int64(written)
 	return written, s.err()
-}
-
-func (s *sink) flush() {
-	if s.chunk != nil {
-		s.chunks <- s.chunk
-		s.size, s.chunk = s.size+int64(len(s.chunk)), nil
-	}
 }
 
 func (s *sink) err() error {
@@ -82,7 +75,7 @@ func (s *sink) err() error {
 
 // finish returns once the file has every byte.
 func (s *sink) finish() (size int64, checksum string, err error) {
-	s.flush()
+	s.chunks <- s.chunk
 	s.stop()
 	return s.size, hex.EncodeToString(s.sum.Sum(nil)), s.err()
 }

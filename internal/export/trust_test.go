@@ -83,7 +83,7 @@ func TestAnErasureThatTheJournalHasForgottenStillCounts(t *testing.T) {
 
 // slowExport starts an export of many parts, and returns once it is under way.
 func slowExport(c exporttest.Client, engine string) exporttest.Job {
-	job := c.Start("d/exports", object{"where": everyone, "engine": engine, "tags": []string{"token"}, "part_rows": 400})
+	job := c.Start("d/exports", object{"where": everyone, "engine": engine, "tags": []string{"token"}, "part_rows": 200})
 	c.Eventually("progress", func() bool { job = c.Job(job.ID); return job.Progress > 0 })
 	return job
 }
@@ -113,6 +113,16 @@ func TestACancelledExportLeavesNothingAndAnInterruptedOneGoesOn(t *testing.T) {
 	require.Empty(t, exportFiles(t, s))
 	s.Restart()
 	assert.EqualValues(t, people, c.Await(job.ID).Result.Rows)
+}
+
+func TestExportsTakeNoPlaceFromQueries(t *testing.T) {
+	_, c := start(t, 150_000, func(setup *apitest.Setup) { setup.Workers, setup.Queue = 1, 0 })
+	for _, job := range []exporttest.Job{slowExport(c, "index"), slowExport(c, "sql")} {
+		for _, engine := range []string{"index", "sql"} {
+			c.Post("d/count", object{"where": tierOne, "engine": engine}).OK() // It would be 429.
+		}
+		c.Do(http.MethodDelete, "/v1/jobs/"+job.ID, nil).OK()
+	}
 }
 
 func TestAWarehouseThatStopsFailsTheExport(t *testing.T) {
