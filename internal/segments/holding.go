@@ -2,6 +2,7 @@ package segments
 
 import (
 	"context"
+	"reflect"
 	"slices"
 	"time"
 
@@ -13,7 +14,7 @@ import (
 // Holding names the segments that hold a profile, which has all its tags, and those that are broken.
 // Only a segment that reads events or links costs a question to the engine.
 func (s *Set) Holding(ctx context.Context, engine storage.Engine, profile query.Profile, now time.Time) (holding, broken []string, _ error) {
-	rules, evaluator := s.plain(), query.Evaluator{Schema: s.definition.Schema}
+	rules, evaluator := s.plainAt(now), query.Evaluator{Schema: s.definition.Schema}
 	person := rules.lay(profile)
 	var parser *query.Parser
 	var asked []string
@@ -51,9 +52,11 @@ func (s *Set) Holding(ctx context.Context, engine storage.Engine, profile query.
 	return holding, broken, err
 }
 
-// plainRules are the segments that read only tags and not the clock, ready to be tried on many profiles.
+// plainRules are the segments that read only tags and mean the same throughout a period, ready to be
+// tried on many profiles.
 type plainRules struct {
-	tests []test // for each segment; nil if it is not plain
+	from  time.Time // zero if no rule reads the clock
+	tests []test    // for each segment; nil if it is not plain
 	tags  []string
 	// groups are compiled once, since segments that use another share its tree.
 	groups map[group]test
@@ -73,13 +76,31 @@ type laidOut struct {
 	items [][]query.Item
 }
 
-func (s *Set) compilePlain() *plainRules {
-	parser, rules := s.Parser(time.Now()), &plainRules{tests: make([]test, len(s.names)), groups: map[group]test{}}
-	for i, name := range s.names {
-		if node, err := parser.Segment(name); err == nil && parser.Steady(name) && !query.ReadsOtherTables(node) {
-			rules.tests[i] = rules.compile(node)
-		}
+// plainPeriod is too short for a day to change and change back, so a rule in days that is the same
+// at both its ends is the same in between.
+const plainPeriod = 10 * time.Second
+
+func (s *Set) plainAt(now time.Time) *plainRules {
+	from := now.Truncate(plainPeriod)
+	if rules := s.plain.Load(); rules != nil && (rules.from.IsZero() || rules.from.Equal(from)) {
+		return rules
 	}
+	first, last := s.Parser(from), s.Parser(from.Add(plainPeriod-1))
+	rules := &plainRules{tests: make([]test, len(s.names)), groups: map[group]test{}}
+	for i, name := range s.names {
+		node, err := first.Segment(name)
+		if err != nil || query.ReadsOtherTables(node) {
+			continue
+		}
+		if !first.Steady(name) {
+			rules.from = from
+			if later, _ := last.Segment(name); !reflect.DeepEqual(node, later) { // One that fails is nil.
+				continue
+			}
+		}
+		rules.tests[i] = rules.compile(node)
+	}
+	s.plain.Store(rules)
 	return rules
 }
 

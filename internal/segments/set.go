@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"lasso/internal/catalog"
@@ -61,7 +61,7 @@ type Set struct {
 	names       []string
 	suppression []string
 	parsed      *query.Segments
-	plain       func() *plainRules
+	plain       atomic.Pointer[plainRules]
 }
 
 func newSet(definition *catalog.Definition, saved map[string]*segment) *Set {
@@ -73,7 +73,7 @@ func newSet(definition *catalog.Definition, saved map[string]*segment) *Set {
 			s.suppression = append(s.suppression, name)
 		}
 	}
-	s.parsed, s.plain = query.NewSegments(parts), sync.OnceValue(s.compilePlain)
+	s.parsed = query.NewSegments(parts)
 	return s
 }
 
