@@ -232,7 +232,7 @@ func (b *builder) encodeColumn(e *encoder, i int) (err error) {
 		return err
 	}
 	column := &b.dir.Columns[i]
-	e.segment.bins, e.segment.bitmaps, e.stored = e.segment.bins[:0], e.segment.bitmaps[:0], e.stored[:0]
+	e.reset()
 	if staged := &b.encoding.columns[i]; len(staged.rows) > 0 {
 		var encoded []byte
 		if encoded, err = e.encode(column.Tag, staged, b.encoding.ids.Len(), &b.symbols[i]); err != nil {

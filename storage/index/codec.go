@@ -91,12 +91,13 @@ func (t *symbolTable) fields(c *codec) {
 func (sh *shelf) fields(c *codec) {
 	array(c, &sh.ends)
 	array(c, &sh.bins)
+	array(c, &sh.branches)
 	array(c, &sh.bitmaps)
 }
 
 func (s *segment) fields(c *codec) {
 	c.numbers(&s.entries, &s.rows, &s.filled, &s.half)
-	s.starts.fields(c)
+	s.repeats.fields(c)
 	array(c, &s.symbols)
 	s.values.fields(c)
 	array(c, &s.postings)

@@ -45,6 +45,12 @@ func (e *encoder) encodeIDs(ids storage.IDs) []byte {
 	return e.out.encode(d)
 }
 
+// reset empties what goes on a shelf.
+func (e *encoder) reset() {
+	s := &e.segment
+	s.bins, s.branches, s.bitmaps, e.stored = s.bins[:0], s.branches[:0], s.bitmaps[:0], e.stored[:0]
+}
+
 // encode needs a column with at least one item.
 func (e *encoder) encode(tag query.Tag, staged *stagedColumn, rows int, symbols *symbolBuilder) ([]byte, error) {
 	s := &e.segment
@@ -59,14 +65,19 @@ func (e *encoder) encode(tag query.Tag, staged *stagedColumn, rows int, symbols 
 	} else {
 		e.encodeBins(tag.Multi)
 	}
-	e.endBins(tag.Multi)
+	if e.endBins(tag.Multi); tag.Multi {
+		e.encodeBranches()
+	}
 	e.encodeCodes(tag.Multi, staged, len(symbols.values))
 	if tag.Multi {
 		s.weights.fill(staged.weights, e.order, &e.grades)
 	} else {
 		s.weights = weights{s.weights.floors[:0], s.weights.grades[:0], s.weights.exact[:0]}
 	}
-	s.starts.fill(e.starts)
+	for entry := range e.starts {
+		e.starts[entry] -= uint64(entry)
+	}
+	s.repeats.fill(e.starts)
 	return e.out.encode(s), nil
 }
 

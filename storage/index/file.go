@@ -18,7 +18,7 @@ import (
 // and a footer. The signature ends with the format's version: raise it with any change of layout.
 const (
 	product   = "LASSOIDX"
-	signature = product + "0002"
+	signature = product + "0003"
 	// A chunk is a huge page. Written whole, it can be cached and mapped as one.
 	chunkBytes  = 2 << 20
 	footerBytes = 20 // where the directory starts, where the checksums start, and a checksum of those and this

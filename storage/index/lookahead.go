@@ -12,6 +12,7 @@ func (m *match) lookAhead(w *worker) {
 	prefetch(unsafe.Pointer(&ahead[3]), int(unsafe.Offsetof(ahead[3].codes)))
 	if s := &ahead[2]; s.entries > 0 {
 		prefetchAll(s.bins)
+		prefetchAll(s.branches)
 		for _, hint := range m.hints[:min(len(m.hints), 4)] {
 			m.column.prefetchEntry(s, hint.first)
 			if hint.len() > frameLength/2 {
@@ -56,7 +57,7 @@ func (c *column) prefetchEntry(s *segment, entry int) {
 		}
 	}
 	if len(s.postings) > 0 {
-		s.starts.prefetch(near)
+		s.repeats.prefetch(near)
 	}
 }
 

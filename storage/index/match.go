@@ -89,12 +89,18 @@ func (m *match) measure() {
 		}
 	}
 	items := m.share * blockRows
-	if !m.weighted {
+	branches := 0
+	for _, entries := range m.hints {
+		branches += len(s.branchesIn(entries))
+	}
+	if !m.weighted && branches == 0 {
 		m.way = c.routes.plan(m.ranks, c.sampled)
 	}
 	switch spans := float64(max(1, len(m.ranks))); {
 	case m.way.routes != nil:
 		m.cost = m.way.cost
+	case branches > 0 && !m.weighted:
+		m.cost, m.probe = m.cost+spans*searchCost+float64(branches)*bitmapCost, missCost/2
 	case m.single && !m.weighted:
 		m.cost += min(bitmapCost, 100+items*postingCost)
 	case c.tag.Multi:
@@ -145,7 +151,7 @@ func (m *match) countItems(w *worker) (count int) {
 		return 0
 	}
 	for _, next := range entries {
-		items := span{int(s.starts.at(next.first)), int(s.starts.at(next.end))}
+		items := span{s.start(next.first), s.start(next.end)}
 		count += countBits(test.choose(w, items)[:ceilDiv(items.len(), 64)])
 	}
 	return count

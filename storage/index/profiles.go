@@ -211,7 +211,7 @@ func (r *columnReader) findInBins(s *segment, rows []uint16) {
 			in, entry := wanted.bitmap(r.worker), p.entries.first
 			for i, row := range p.rows {
 				if in.bit(row) == 1 {
-					entry = s.starts.search(uint64(p.items.first+i+1), entry) - 1
+					entry = gallop(s.entries, entry, func(at int) bool { return s.start(at) <= p.items.first+i }) - 1
 					note(row, entry, p.items.first+i)
 				}
 			}

@@ -158,6 +158,7 @@ func requireEveryEncoding(t *testing.T, x *Index) {
 	assert.True(t, first("drifting").shared() && x.columns["drifting"].local, "symbols, then values of its own")
 	assert.True(t, first("store").shared() && !x.columns["store"].complete(first("store")))
 	assert.Equal(t, []int{0, markBits}, []int{len(first("spend").values.marks), first("spend").values.numbers.deltas.width})
+	assert.NotEmpty(t, first("tree").branches)
 	ages := x.columns["age"]
 	assert.Equal(t, []int{31, 36, 0}, []int{ages.segments[0].half, ages.segments[1].half, ages.segments[2].half})
 	assert.True(t, ages.routes.windowed && x.columns["interest"].routes.to != nil && x.columns["store"].routes.to == nil)
@@ -230,6 +231,18 @@ func requireEveryRange(t *testing.T, tag sampleTag) {
 				require.Equal(t, want[i], count.Audience, "%d to %d", lo, hi)
 			}
 		}
+	}
+}
+
+func TestEveryBranch(t *testing.T) {
+	data := newSample(query.Integer, blockRows+2000, sampleTags[slices.IndexFunc(sampleTags, func(s sampleTag) bool { return s.name == "tree" }):][:1])
+	engine, oracle := build(t, specOf(data), profilesOf(data)).Engine(nil), storagetest.NewOracle(data)
+	for _, prefixes := range [][]string{{"0"}, {"0/"}, {"0/a"}, {"1"}, {"1/"}, {"11/"}, {"0/", "2/"}, {"0", "1", "2/b"}} {
+		where := query.Match{Tag: "tree", Set: query.ValueSet{Prefixes: prefixes}, Weight: query.AnyWeight}
+		want, _ := oracle.Count(t.Context(), where)
+		got, err := engine.Count(t.Context(), where)
+		require.NoError(t, err)
+		assert.Equal(t, want, got, prefixes)
 	}
 }
 

@@ -70,6 +70,11 @@ func (u *union) addEntries(entries []span) {
 			u.addBetween(s.routeToWindow(next.first), s.routeToWindow(next.end))
 			continue
 		}
+		if len(s.branches) > 0 {
+			if next = u.addBranches(next); next.len() == 0 {
+				continue
+			}
+		}
 		if next.first >= int(s.bins[at+1].entry) {
 			at = s.binOf(next.first)
 		}
@@ -84,14 +89,18 @@ func (u *union) addEntries(entries []span) {
 			u.addBetween(s.routeBelow(next.first, at), s.routeBelow(next.end, last))
 			continue
 		}
-		s.eachPiece(next, func(p piece) {
-			if p.bits != nil {
-				u.operands = append(u.operands, operand{bits: p.bits})
-			} else {
-				u.addList(p.rows)
-			}
-		})
+		u.addPieces(next)
 	}
+}
+
+func (u *union) addPieces(entries span) {
+	u.segment.eachPiece(entries, func(p piece) {
+		if p.bits != nil {
+			u.operands = append(u.operands, operand{bits: p.bits})
+		} else {
+			u.addList(p.rows)
+		}
+	})
 }
 
 // manyPostings take longer to set than the two ends of a range.

@@ -81,6 +81,9 @@ var sampleTags = []sampleTag{
 	multiTag("orders", query.Integer, func(r *rand.Rand) int { return r.IntN(4) }, func(r *rand.Rand) query.Item {
 		return query.Item{Value: key(r.IntN(1e9)), Weight: float64(r.IntN(maxGrades + 1))}
 	}),
+	multiTag("tree", query.String, func(r *rand.Rand) int { return r.IntN(4) }, func(r *rand.Rand) query.Item {
+		return query.Item{Value: query.Value{Text: fmt.Sprint(zipf(r, 12), []string{"", "-x", "/", "/", "/", "/a/"}[r.IntN(6)], "abcdefghijk"[r.IntN(11):])}, Weight: float64(r.IntN(2))}
+	}),
 	multiTag("flags", query.Boolean, func(r *rand.Rand) int { return r.IntN(3) }, func(r *rand.Rand) query.Item {
 		return query.Item{Value: key(r.IntN(2)), Weight: float64(r.IntN(maxGrades))}
 	}),

@@ -39,12 +39,13 @@ type segment struct {
 	bins     []bin    // the last only marks the end
 	bitmaps  []uint64 // the shelf's, which bins point into
 	postings []uint16 // the row of each item of a light entry
-	half     int      // how many windows it has, if any
+	branches []branch
+	half     int // how many windows it has, if any
 	entries  int
 	rows     int
 	filled   int // rows with an item
 
-	starts  ascending  // each entry's first item, and the number of items
+	repeats ascending  // before each entry and after the last, how many more items than entries there are
 	symbols []uint32   // each entry's symbol; or
 	values  dictionary // each entry's value
 
@@ -76,8 +77,11 @@ func (s *segment) present() int32 { return s.bins[len(s.bins)-1].before }
 
 func (s *segment) items() int { return int(s.bins[len(s.bins)-1].item) }
 
+// start finds an entry's first item.
+func (s *segment) start(entry int) int { return entry + int(s.repeats.at(entry)) }
+
 func (s *segment) itemsOf(entries span) int {
-	return int(s.starts.at(entries.end) - s.starts.at(entries.first))
+	return s.start(entries.end) - s.start(entries.first)
 }
 
 func (s *segment) itemsIn(entries []span) (items int) {
@@ -111,7 +115,7 @@ func (s *segment) postingOf(entry int, in *bin) int {
 	if entry == int(in.entry) {
 		return int(in.posting)
 	}
-	return int(in.posting) + int(s.starts.at(entry)) - int(in.item)
+	return int(in.posting) + s.start(entry) - int(in.item)
 }
 
 // piece is consecutive entries of one bin, with their rows as a bitmap or a list.
@@ -132,10 +136,10 @@ func (s *segment) firstPiece(entries span) piece {
 		return p
 	}
 	if entries.first > int(in.entry) {
-		p.items.first = int(s.starts.at(entries.first))
+		p.items.first = s.start(entries.first)
 	}
 	if entries.end < p.entries.end {
-		p.entries.end, p.items.end = entries.end, int(s.starts.at(entries.end))
+		p.entries.end, p.items.end = entries.end, s.start(entries.end)
 	}
 	p.rows = s.postings[int(in.posting)+p.items.first-int(in.item):][:p.items.len()]
 	return p

@@ -118,7 +118,7 @@ func (s *selection) countEntries(w *worker, segment *segment, entries span, visi
 		default:
 			first, bits := 0, s.bitmap(w)
 			for entry := p.entries.first; entry < p.entries.end; entry++ {
-				end := int(segment.starts.at(entry+1)) - p.items.first
+				end := segment.start(entry+1) - p.items.first
 				count := end - first
 				if !full {
 					count = countRows(p.rows[first:end], bits)

@@ -8,10 +8,13 @@ import (
 // shelf holds the bins and bitmaps of one tag's segments in consecutive blocks. A value's bitmaps lie
 // one after another, since memory yields such a run about twice as fast as scattered ones.
 type shelf struct {
-	ends    []uint32 // where each block's bins end
-	bins    []bin
-	bitmaps []uint64
+	ends     []shelfPlace // of each block
+	bins     []bin
+	branches []branch
+	bitmaps  []uint64
 }
+
+type shelfPlace struct{ bin, branch uint32 }
 
 const (
 	shelfBlocks = 32
@@ -37,9 +40,9 @@ func (b *shelfBuilder) add(s *segment, stored []storedBitmap) {
 	for _, next := range stored {
 		b.stored = append(b.stored, storedBitmap{next.key, span{base + next.words.first, base + next.words.end}})
 	}
-	b.bins, b.bitmaps = append(b.bins, s.bins...), append(b.bitmaps, s.bitmaps...)
-	moveBitmaps(b.bins[len(b.bins)-len(s.bins):], func(place int32) int32 { return place + int32(base) })
-	b.ends = append(b.ends, uint32(len(b.bins)))
+	moveBitmaps(s.bins, s.branches, func(place int32) int32 { return place + int32(base) })
+	b.bins, b.branches, b.bitmaps = append(b.bins, s.bins...), append(b.branches, s.branches...), append(b.bitmaps, s.bitmaps...)
+	b.ends = append(b.ends, shelfPlace{uint32(len(b.bins)), uint32(len(b.branches))})
 }
 
 func (b *shelfBuilder) full(tags int) bool {
@@ -54,13 +57,16 @@ func (b *shelfBuilder) take(scratch *[]uint64) *shelf {
 		moved[int32(next.words.first)] = int32(len(ordered))
 		ordered = append(ordered, b.bitmaps[next.words.first:next.words.end]...)
 	}
-	moveBitmaps(b.bins, func(place int32) int32 { return moved[place] })
-	taken := &shelf{b.ends, b.bins, ordered}
-	*b = shelfBuilder{shelf{b.ends[:0], b.bins[:0], b.bitmaps[:0]}, b.stored[:0]}
+	moveBitmaps(b.bins, b.branches, func(place int32) int32 { return moved[place] })
+	taken := &shelf{b.ends, b.bins, b.branches, ordered}
+	*b = shelfBuilder{shelf{b.ends[:0], b.bins[:0], b.branches[:0], b.bitmaps[:0]}, b.stored[:0]}
 	return taken
 }
 
-func moveBitmaps(bins []bin, to func(place int32) int32) {
+func moveBitmaps(bins []bin, branches []branch, to func(place int32) int32) {
+	for i := range branches {
+		branches[i].bitmap = to(branches[i].bitmap)
+	}
 	for i := range bins {
 		for _, place := range []*int32{&bins[i].bitmap, &bins[i].before} {
 			if *place >= 0 {
@@ -72,9 +78,10 @@ func moveBitmaps(bins []bin, to func(place int32) int32) {
 
 // lend gives the first of the segments their bins and bitmaps, and returns the rest.
 func (sh *shelf) lend(segments []segment) []segment {
-	first := uint32(0)
+	var first shelfPlace
 	for i, end := range sh.ends {
-		segments[i].bins, segments[i].bitmaps, first = sh.bins[first:end], sh.bitmaps, end
+		s := &segments[i]
+		s.bins, s.branches, s.bitmaps, first = sh.bins[first.bin:end.bin], sh.branches[first.branch:end.branch], sh.bitmaps, end
 	}
 	return segments[len(sh.ends):]
 }
