@@ -61,6 +61,7 @@ func (e *engine) CountEach(ctx context.Context, audiences []query.Node) ([]int64
 		}
 		counts = make([]int64, len(audiences))
 		for i := 0; i < len(audiences) && err == nil; i++ {
+			p.memory = 0 // The plans before this one are garbage.
 			counts[i], err = p.count(audiences[i])
 		}
 		return counts, err

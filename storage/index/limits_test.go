@@ -4,12 +4,14 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"lasso/query"
+	"lasso/storage"
 )
 
 // endingContext ends once it has been asked so many times.
@@ -47,11 +49,16 @@ func TestALongRequestStopsInsideItsOnlyBlock(t *testing.T) {
 	}
 }
 
-func TestAPlanPastItsMemoryIsRefused(t *testing.T) {
+// alternatingURLs has an "a" in every other value, so that no two of those are neighbours.
+func alternatingURLs(t *testing.T) storage.Engine {
 	data := newSample(query.Integer, blockRows, []sampleTag{plainTag("url", query.String, 1, func(_ *rand.Rand, row int) query.Value {
 		return query.Value{Text: fmt.Sprintf("%07d/%c", row/2, 'a'+row/2%2)}
 	})})
-	engine := build(t, specOf(data), profilesOf(data)).Engine(nil)
+	return build(t, specOf(data), profilesOf(data)).Engine(nil)
+}
+
+func TestAPlanPastItsMemoryIsRefused(t *testing.T) {
+	engine := alternatingURLs(t)
 	leaves := make(query.And, 1000)
 	for i := range leaves {
 		leaves[i] = containing("url", "a")
@@ -81,4 +88,24 @@ func TestProfilesReserveRoomByTheirOwnBlocks(t *testing.T) {
 	require.NoError(t, err)
 	assert.Len(t, batch.Columns["m"].Keys, items)
 	assert.Less(t, cap(batch.Columns["m"].Keys), 2*items)
+}
+
+func TestAudiencesCountedOneByOneDoNotAddUpTheirMemory(t *testing.T) {
+	engine := alternatingURLs(t)
+	var leaves []query.Node
+	for i := range maxSlots + 1 {
+		leaves = append(leaves, query.IDs{sampleID(query.Integer, i)})
+	}
+	audiences := slices.Concat(leaves, []query.Node{query.Or(leaves)}, slices.Repeat([]query.Node{containing("url", "a")}, 600))
+	counts, err := engine.CountEach(t.Context(), audiences)
+	require.NoError(t, err)
+	assert.Equal(t, []int64{1, maxSlots + 1, blockRows / 2}, slices.Compact(counts))
+}
+
+func TestALoneTagsShelfIsWrittenLongBeforeItTakesAllTheMemory(t *testing.T) {
+	var b shelfBuilder
+	for !b.full(1) {
+		b.add(&segment{bitmaps: make([]uint64, 512*blockWords)}, nil)
+	}
+	assert.Equal(t, 16<<20, 8*len(b.bitmaps))
 }

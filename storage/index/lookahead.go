@@ -35,7 +35,8 @@ func (m *match) lookAlong(w *worker) {
 	if next+2 >= len(m.column.segments) {
 		return
 	}
-	prefetch(unsafe.Pointer(&m.column.segments[next+2].bitmaps), 48)
+	later := &m.column.segments[next+2]
+	prefetch(unsafe.Pointer(&later.bitmaps), int(unsafe.Offsetof(later.half)-unsafe.Offsetof(later.bitmaps)))
 	for _, routes := range m.way.routes {
 		if r := routes[next]; r.first < r.end {
 			prefetchAll(m.column.segments[next].postings[r.first:min(r.end, r.first+4*fewRows)])

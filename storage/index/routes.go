@@ -5,10 +5,10 @@ import (
 	"slices"
 )
 
-// route says where a segment keeps some rows: in a bitmap, a run of postings, or both.
+// route says where a segment keeps some rows: in a bitmap, a run of postings, or both. See also routeToWindow.
 type route struct {
-	bitmap     int32 // or noBitmap, or allRows
-	first, end uint32
+	bitmap     int32  // or noBitmap, or allRows
+	first, end uint32 // among the postings
 }
 
 var noRoute = route{bitmap: noBitmap}
@@ -17,7 +17,7 @@ func (r route) cost() float64 {
 	return float64(oneIf(r.bitmap >= 0))*bitmapCost + float64(r.end-r.first)*postingCost + missCost
 }
 
-// routeTo leads to the rows of an entry of the bin.
+// routeTo leads to the rows of an entry, which is in bins[at]. It does not serve a segment with windows.
 func (s *segment) routeTo(entry, at int) route {
 	in := &s.bins[at]
 	if in.bitmap != noBitmap {
@@ -26,7 +26,7 @@ func (s *segment) routeTo(entry, at int) route {
 	return route{noBitmap, uint32(s.postingOf(entry, in)), uint32(s.postingOf(entry+1, in))}
 }
 
-// routeBelow leads to the rows of a plain tag's entries below one of the bin: those below the nearer edge
+// routeBelow leads to the rows of a plain tag's entries below one in bins[at]: those below the nearer edge
 // of the bin, and the postings in between, which are to be added or taken away.
 func (s *segment) routeBelow(entry, at int) route {
 	if s.half > 0 {
@@ -48,13 +48,13 @@ func (s *segment) routeBelow(entry, at int) route {
 type routeTable struct {
 	blocks    int
 	to, below []route // by rank and then by block; below has one more rank, or is nil for a multi tag
-	windowed  bool    // some segment is, so to does not serve
+	windowed  bool    // some segment has windows, so only below may be followed
 }
 
 const (
-	// A table needs so many items for each route, which keeps it to a few hundredths of the tag's size.
+	// A table needs so many items for each route, which keeps it far smaller than the tag.
 	itemsPerRoute = 64
-	// maxRoutes is the most that a leaf follows. Beyond that it is quicker to walk the bins.
+	// Past maxRoutes it is quicker to walk the bins than to follow a route to each value.
 	maxRoutes = 64
 )
 
@@ -99,7 +99,8 @@ type itinerary struct {
 	cost   float64 // of one block
 }
 
-// plan takes the cheaper way to each run of ranks, judging by one block. It may find the table of no use.
+// plan takes the cheaper way to each run of ranks, judging by one block; either way must be right in
+// every block. The itinerary has no routes if the table is of no use.
 func (t *routeTable) plan(ranks []span, sample int) (way itinerary) {
 	if t.blocks == 0 {
 		return itinerary{}

@@ -18,11 +18,13 @@ type shelfPlace struct{ bin, branch uint32 }
 
 const (
 	shelfBlocks = 32
-	// shelfMemory bounds the shelves of all tags together while they are filled.
+	// shelfMemory is shared out among the tags. A shelf that has used up its share is written early.
 	shelfMemory = 128 << 20
+	// maxShelfShare holds however few the tags are, since a shelf is copied twice as it is written.
+	maxShelfShare = 16 << 20
 )
 
-// storedBitmap is a bitmap's words among others. Those with one key are read by the same queries.
+// storedBitmap says where a bitmap's words are. Those with one key are read by the same queries.
 type storedBitmap struct {
 	key   uint64
 	words span
@@ -46,10 +48,10 @@ func (b *shelfBuilder) add(s *segment, stored []storedBitmap) {
 }
 
 func (b *shelfBuilder) full(tags int) bool {
-	return len(b.ends) == shelfBlocks || 8*len(b.bitmaps) >= shelfMemory/tags
+	return len(b.ends) == shelfBlocks || 8*len(b.bitmaps) >= min(maxShelfShare, shelfMemory/tags)
 }
 
-// take empties the builder into a shelf that lasts until the next add.
+// take empties the builder into a shelf that lasts until the next add, or the next use of scratch.
 func (b *shelfBuilder) take(scratch *[]uint64) *shelf {
 	slices.SortStableFunc(b.stored, func(x, y storedBitmap) int { return cmp.Compare(x.key, y.key) })
 	ordered, moved := resize(scratch, len(b.bitmaps))[:0], make(map[int32]int32, len(b.stored))

@@ -5,7 +5,8 @@ package index
 //
 // The entries stand in a circle of 2*half places, of which the last is for the rows that lack the tag.
 // Window j is the rows of the half circle from place j on. Only the first half are stored, as the others
-// are their complements. The window at a range's start, less the one at its end, is the range.
+// are their complements. A range of up to half the circle is the window at its start less the one at its
+// end. A longer range is the complement of the rest of the circle.
 const maxWindowed = 100 // entries
 
 // suitsWindows reports whether most of a plain tag's rows would be postings of only a few values.
@@ -22,7 +23,7 @@ func (e *encoder) suitsWindows() bool {
 	return light > e.heavy(false)*heavyShare/2
 }
 
-// encodeWindows gives each entry a bin.
+// encodeWindows gives each entry a bin, and each of the first half of the bins its window.
 func (e *encoder) encodeWindows() {
 	s, window := &e.segment, &e.own
 	s.half = s.entries/2 + 1
@@ -39,7 +40,8 @@ func (e *encoder) encodeWindows() {
 	}
 }
 
-// routeToWindow leads to no postings, so it has room to say where the window starts.
+// routeToWindow leads to the window at a place, or to its complement from half on. Its run of postings
+// is empty, and starts at the place so that betweenWindows can tell.
 func (s *segment) routeToWindow(place int) route {
 	return route{s.bins[place-s.half*oneIf(place >= s.half)].before, uint32(place), uint32(place)}
 }
