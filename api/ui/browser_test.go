@@ -21,14 +21,14 @@ import (
 
 // browser is a tab of headless Chromium, used as an operator would: by mouse and keyboard.
 type browser struct {
-	t   *testing.T
+	t   testing.TB
 	ctx context.Context
 	url string
 }
 
 const patience = 30 * time.Second
 
-func findChromium(t *testing.T) string {
+func findChromium(t testing.TB) string {
 	for _, name := range []string{"chromium", "chromium-browser", "google-chrome"} {
 		if path, err := exec.LookPath(name); err == nil {
 			return path
@@ -40,7 +40,7 @@ func findChromium(t *testing.T) string {
 }
 
 // openBrowser fails the test at its end if a page has thrown an error or broken its security policy.
-func openBrowser(t *testing.T, url string) *browser {
+func openBrowser(t testing.TB, url string) *browser {
 	options := slices.Concat(chromedp.DefaultExecAllocatorOptions[:], []chromedp.ExecAllocatorOption{
 		chromedp.ExecPath(findChromium(t)), chromedp.DisableGPU, chromedp.WindowSize(1280, 1000),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("accept-lang", "en-US"),

@@ -32,7 +32,7 @@ const (
 )
 
 // shop starts a server with 301 people in dataset d.
-func shop(t *testing.T, adjust ...func(*apitest.Setup)) *apitest.Server {
+func shop(t testing.TB, adjust ...func(*apitest.Setup)) *apitest.Server {
 	findChromium(t)
 	s := apitest.Start(t, adjust...)
 	file := "id,sex,city,age,interest,card\n"

@@ -21,10 +21,13 @@ import { groupEditor } from './tree.js';
 export const builderPage = (visit) => new Builder(visit).page();
 
 const typingPause = 120;
+// While counts take under so many milliseconds, each key is counted without waiting for a pause.
+const quickCount = 25;
 const usualTimes = ['today', 'today-7d', 'today-30d', 'today-90d', 'today-365d', 'now-24h'];
 
 class Builder {
   view = 'rules';
+  quick = false;
   head = div('');
   history = div('actions');
   canvas = div('canvas');
@@ -141,10 +144,16 @@ class Builder {
     this.drawButtons(written.unfinished.length === 0);
     this.element.setAttribute('aria-busy', 'true');
     markUnfinished(this.canvas, written);
+    const refresh = async () => {
+      this.show(written, await ask('count', { breakdown: true }));
+      return true;
+    };
     try {
+      // A half-typed value is no fault until the pause is over.
+      const early = delay > 0 && this.quick && refresh().catch(() => false);
       if (delay) await pause(delay, signal);
       this.draft.publish();
-      this.show(written, await ask('count', { breakdown: true }));
+      if (!(await early)) await refresh();
     } catch (error) {
       if (!signal.aborted) this.fail(written, error);
       return;
@@ -159,6 +168,7 @@ class Builder {
    * @param {Count} [answer]
    */
   show(written, answer) {
+    this.quick = answer?.engine === 'index' && answer.took_ms < quickCount;
     this.element.removeAttribute('aria-busy');
     markCounts(this.canvas, written, answer?.nodes ?? []);
     fill(this.size, size(answer));
