@@ -8,7 +8,7 @@ import (
 // shelf holds the bins and bitmaps of one tag's segments in consecutive blocks. A value's bitmaps lie
 // one after another, since memory yields such a run about twice as fast as scattered ones.
 type shelf struct {
-	ends     []shelfPlace // of each block
+	ends     []shelfPlace // where each block's bins and branches end
 	bins     []bin
 	branches []branch
 	bitmaps  []uint64
@@ -36,7 +36,7 @@ type shelfBuilder struct {
 	stored []storedBitmap
 }
 
-// add takes the next block's segment, which is empty if nobody there has the tag.
+// add takes the next block's segment, which is empty if nobody there has the tag, and points it into the shelf.
 func (b *shelfBuilder) add(s *segment, stored []storedBitmap) {
 	base := len(b.bitmaps)
 	for _, next := range stored {
@@ -78,7 +78,7 @@ func moveBitmaps(bins []bin, branches []branch, to func(place int32) int32) {
 	}
 }
 
-// lend gives the first of the segments their bins and bitmaps, and returns the rest.
+// lend gives the first of the segments their bins, branches and bitmaps, and returns the rest.
 func (sh *shelf) lend(segments []segment) []segment {
 	var first shelfPlace
 	for i, end := range sh.ends {
