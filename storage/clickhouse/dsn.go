@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/url"
 	"os"
+	"regexp"
 	"strings"
 	"time"
 
@@ -21,12 +22,15 @@ type target struct {
 	cluster  string
 }
 
+// cutPassword matches a password with a bare / ? or # in it, whose parts would be taken for a port and a database.
+var cutPassword = regexp.MustCompile(`^clickhouse://[^/?#]*[/?#].*@`)
+
 func parseDSN(dsn string) (target, error) {
 	if !strings.HasPrefix(dsn, "clickhouse://") {
 		return target{}, errors.New("a ClickHouse address starts with clickhouse://")
 	}
 	options, err := driver.ParseDSN(dsn)
-	if malformed := new(url.Error); errors.As(err, &malformed) {
+	if malformed := new(url.Error); errors.As(err, &malformed) || cutPassword.MatchString(dsn) {
 		// Its text may quote a part of the password.
 		return target{}, errors.New("the ClickHouse address is not a valid URL: percent-encode the user and the password")
 	} else if err != nil {

@@ -176,6 +176,8 @@ func TestBadAddresses(t *testing.T) {
 	for dsn, want := range map[string]string{
 		"mysql://user:secret@host/db":                     "starts with clickhouse://",
 		"clickhouse://user:secret/x@host/db":              "percent-encode",
+		"clickhouse://user:12/secret@host/db":             "percent-encode",
+		"clickhouse://user:?secret@host/db":               "percent-encode",
 		"clickhouse://user:secret@host/db?ca_file=ca.pem": "needs secure=true",
 	} {
 		_, err := clickhouse.Open(t.Context(), dsn)
