@@ -18,10 +18,10 @@ const worthBranch = 3
 
 func (e *encoder) encodeBranches() {
 	s, heavy := &e.segment, e.heavy(true)
-	for first, end := 0, 0; first < len(e.texts); first = end {
+	for first := 0; first < len(e.texts); {
 		root := e.texts[first][:strings.IndexByte(e.texts[first], '/')+1]
-		cost := min(heavy, len(e.rowsOf(span{first, first + 1})))
-		for end = first + 1; root != "" && end < len(e.texts) && strings.HasPrefix(e.texts[end], root); end++ {
+		end, cost := first+1, min(heavy, len(e.rowsOf(span{first, first + 1})))
+		for ; root != "" && end < len(e.texts) && strings.HasPrefix(e.texts[end], root); end++ {
 			cost += min(heavy, len(e.rowsOf(span{end, end + 1})))
 		}
 		if cost >= worthBranch*heavy && end-first < s.entries {
@@ -29,6 +29,7 @@ func (e *encoder) encodeBranches() {
 			kernels.setRows(&e.own, e.rowsOf(span{first, end}))
 			s.branches = append(s.branches, branch{uint32(first), uint32(end), e.store(&e.own, rangeKeys+uint64(len(s.branches)), false)})
 		}
+		first = end
 	}
 }
 

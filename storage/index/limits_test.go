@@ -91,6 +91,9 @@ func TestProfilesReserveRoomByTheirOwnBlocks(t *testing.T) {
 }
 
 func TestAudiencesCountedOneByOneDoNotAddUpTheirMemory(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a long sweep; run it without -short")
+	}
 	engine := alternatingURLs(t)
 	var leaves []query.Node
 	for i := range maxSlots + 1 {

@@ -81,6 +81,9 @@ func requireShiftingEncodings(t *testing.T, x *Index) {
 }
 
 func TestShiftingTagsAcrossShelvesMatchAPlainEvaluator(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a long sweep; run it without -short")
+	}
 	for seed := range *seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			// Where the rows end with a shelf, the last one is empty.
