@@ -1,6 +1,7 @@
 package delivery_test
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -176,6 +177,30 @@ func TestAFolderGetsWholeExports(t *testing.T) {
 	require.NoError(t, json.Unmarshal(read("manifest.json"), &manifest))
 	require.Len(t, manifest.Files, 2)
 	assert.Equal(t, []any{int64(3), "id\n1\n3\n", "id\n4\n"}, []any{manifest.Rows, string(read(manifest.Files[0].Name)), string(read(manifest.Files[1].Name))})
+}
+
+func TestAFolderLacksSomeoneErasedAfterTheirPartWasWritten(t *testing.T) {
+	const people = 400
+	s, c, _ := start(t, people)
+	made := c.Export(`{"where": {"match_all": {}}, "part_rows": 1}`)
+	parent := filepath.Join(s.Setup.Data, "drop", "d")
+	job := c.Start("d/exports/"+made.ID+"/deliveries", `{"destination": "drop"}`)
+	require.Eventually(t, func() bool {
+		second, _ := filepath.Glob(filepath.Join(parent, ".*", made.Files[1].Name))
+		return len(second) > 0
+	}, time.Minute, time.Millisecond)
+	c.Erase(1)
+	require.NoDirExists(t, filepath.Join(parent, made.ID), "the delivery is still under way")
+
+	status := c.Await(job.ID).Result.Delivery
+	assert.Equal(t, []int64{people, people - 1, 1}, []int64{status.Batches, status.Rows, status.Skipped})
+	first, err := os.ReadFile(filepath.Join(parent, made.ID, made.Files[0].Name))
+	require.NoError(t, err)
+	assert.Equal(t, "id\n", string(first))
+	manifest, err := os.ReadFile(filepath.Join(parent, made.ID, "manifest.json"))
+	require.NoError(t, err)
+	assert.Contains(t, string(manifest), fmt.Sprintf("%x", sha256.Sum256(first)))
+	assert.NotContains(t, string(manifest), made.Files[0].SHA256)
 }
 
 func TestABadDestinationStopsTheStart(t *testing.T) {

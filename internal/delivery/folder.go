@@ -57,27 +57,70 @@ func (d *delivery) publishIn(ctx context.Context, parent string) error {
 }
 
 func create(path string) (*os.File, error) {
-	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o640)
+	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o640)
 }
 
+// stagedPart is a part as it has been written to the folder.
+type stagedPart struct {
+	export.Part
+	places int64 // that it was made with
+	source int64 // the rows of the export's own part at the time
+}
+
+// mostRestagings lets a delivery end while erasures keep coming.
+const mostRestagings = 5
+
+// stage writes the parts, and again those of which someone is erased meanwhile.
 func (d *delivery) stage(ctx context.Context, staging string) error {
-	manifest, next := d.export.Manifest(), progress{Status: Status{Destination: d.row.Destination, Job: d.row.Job}}
-	manifest.Files, manifest.EscapedCells = []export.File{}, 0
+	staged := make([]*stagedPart, len(d.export.Parts))
+	d.Batches, d.Rows, d.Skipped = 0, 0, 0
+	for range 1 + mostRestagings {
+		if err := d.stageStale(ctx, staging, staged); err != nil {
+			return err
+		}
+		switch now, err := d.exports.Revise(ctx, d.row.Dataset, d.row.Export); {
+		case err != nil:
+			return err
+		case now == nil || now.Revision == d.export.Revision:
+			return d.writeManifest(staging, staged)
+		default:
+			d.export = now
+		}
+	}
+	return d.writeManifest(staging, staged)
+}
+
+func (d *delivery) stageStale(ctx context.Context, staging string, staged []*stagedPart) error {
 	for index, part := range d.export.Parts {
-		if !delivered(part) {
+		old, next := staged[index], d.progress
+		if !delivered(part) || old != nil && old.source == part.Rows {
 			continue
 		}
-		places, suppressed, err := d.writePart(ctx, staging, index, &part)
+		if old != nil {
+			next.Batches, next.Rows, next.Skipped = next.Batches-1, next.Rows-old.Rows, next.Skipped-(old.places-old.Rows)
+		}
+		written := &stagedPart{Part: part, source: part.Rows}
+		suppressed, err := d.writePart(ctx, staging, index, written)
 		if err != nil {
 			return err
 		}
-		next.Batches, next.Rows, next.Skipped = next.Batches+1, next.Rows+part.Rows, next.Skipped+places-part.Rows
+		next.Batches, next.Rows, next.Skipped = next.Batches+1, next.Rows+written.Rows, next.Skipped+written.places-written.Rows
 		if err := d.save(ctx, next, suppressed, nil); err != nil {
 			return err
 		}
-		manifest.Files, manifest.EscapedCells = append(manifest.Files, part.File), manifest.EscapedCells+part.Escaped
+		staged[index] = written
 	}
-	manifest.Rows = next.Rows
+	return nil
+}
+
+func (d *delivery) writeManifest(staging string, staged []*stagedPart) error {
+	manifest := d.export.Manifest()
+	manifest.Rows, manifest.Files, manifest.EscapedCells = d.Rows, []export.File{}, 0
+	for _, part := range staged {
+		if part != nil {
+			manifest.Files, manifest.EscapedCells = append(manifest.Files, part.File), manifest.EscapedCells+part.Escaped
+		}
+	}
 	file, err := create(filepath.Join(staging, manifestName))
 	if err != nil {
 		return err
@@ -85,20 +128,20 @@ func (d *delivery) stage(ctx context.Context, staging string) error {
 	return errors.Join(json.NewEncoder(file).Encode(manifest), file.Sync(), file.Close(), export.SyncPath(staging))
 }
 
-func (d *delivery) writePart(ctx context.Context, staging string, index int, part *export.Part) (places int64, suppressed query.IDs, _ error) {
+func (d *delivery) writePart(ctx context.Context, staging string, index int, part *stagedPart) (suppressed query.IDs, _ error) {
 	file, err := create(filepath.Join(staging, part.Name))
 	if err != nil {
-		return 0, nil, err
+		return nil, err
 	}
-	err = d.export.Render(file, part, func(yield func(*storage.Batch) error) error {
+	err = d.export.Render(file, &part.Part, func(yield func(*storage.Batch) error) error {
 		return d.exports.Runs(ctx, d.export, index, func(run *export.Run) error {
 			kept, more, err := d.sift(ctx, part.Group, run)
 			if err != nil {
 				return err
 			}
-			places, suppressed = places+int64(run.Places()), append(suppressed, more...)
+			part.places, suppressed = part.places+int64(run.Places()), append(suppressed, more...)
 			return yield(&kept.Batch)
 		})
 	})
-	return places, suppressed, errors.Join(err, file.Sync(), file.Close())
+	return suppressed, errors.Join(err, file.Sync(), file.Close())
 }
