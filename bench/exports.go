@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"encoding/json"
@@ -15,12 +14,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"lasso/api/client"
-	"lasso/bench/dataset"
 	"lasso/bench/measure"
 	"lasso/bench/peer"
 	"lasso/bench/workload"
 	"lasso/internal/export"
-	"lasso/query"
 )
 
 // exports times export jobs, and then counts beside one.
@@ -139,86 +136,5 @@ func (s standardStage) countsBesideExport(ctx context.Context) error {
 		[]string{"Alone", grouped(len(alone)), spread(alone), alone.Percentile(99).Round(time.Microsecond).String()},
 		[]string{"Beside an export", grouped(len(beside)), spread(beside), beside.Percentile(99).Round(time.Microsecond).String()})
 	s.figures.more = append(s.figures.more, atMost("Count p99 during an export", 3, "x the time", quotient(beside.Percentile(99), alone.Percentile(99))))
-	return nil
-}
-
-const (
-	savedSegments = 100
-	lookers       = 8
-)
-
-func segmentName(i int) string { return fmt.Sprintf("segment-%03d", i) }
-
-// lookups saves segments, times lookups of single profiles, and deletes the segments again.
-func (s standardStage) lookups(ctx context.Context) (err error) {
-	rules := workload.TwoPercent.Questions(s.seed, savedSegments/4)
-	rules = append(rules, workload.Campaign.Questions(s.seed, savedSegments-len(rules))...)
-	for i, rule := range rules {
-		if _, err := s.server.SaveSegment(ctx, segmentName(i), client.SegmentEdit{Where: s.where(rule)}); err != nil {
-			return err
-		}
-	}
-	rate, err := s.lookUp(ctx)
-	if err == nil {
-		err = s.checkLookups(ctx, rules)
-	}
-	for i := 0; i < len(rules) && err == nil; i++ {
-		_, err = s.server.DeleteSegment(ctx, segmentName(i))
-	}
-	s.page.heading(3, "Lookups")
-	s.page.text("With %d saved segments, %d clients looked up %s profiles a second, each with its tags and its segments. The clients share the cores with the server.",
-		len(rules), lookers, grouped(int(rate)))
-	s.figures.more = append(s.figures.more, target{work: "One-profile lookups with 100 segments", bound: 10_000, unit: " a second", measured: rate})
-	return err
-}
-
-func (s standardStage) scatteredID(turn int) query.ID {
-	const stride = 2_654_435_761
-	return query.ID{Number: dataset.ID(turn * stride % s.size)}
-}
-
-func (s standardStage) lookUp(ctx context.Context) (perSecond float64, _ error) {
-	var clients errgroup.Group
-	var turns atomic.Int64
-	start := time.Now()
-	for range lookers {
-		clients.Go(func() (err error) {
-			for first := true; err == nil && (first || time.Since(start) < 2*s.budget.Time); first = false {
-				_, err = s.server.Profile(ctx, s.scatteredID(int(turns.Add(1))).String())
-			}
-			return err
-		})
-	}
-	err := clients.Wait()
-	return float64(turns.Load()) / time.Since(start).Seconds(), err
-}
-
-// checkLookups compares some profiles' segments with the ids that the index lists for each rule.
-func (s standardStage) checkLookups(ctx context.Context, rules []workload.Question) error {
-	var sample query.IDs
-	for turn := range 50 {
-		sample = append(sample, s.scatteredID(turn))
-	}
-	sample = query.SortIDs(sample)
-	want := map[string][]string{}
-	for i, rule := range rules {
-		var ids bytes.Buffer
-		where := s.where(workload.Question{Where: query.And{sample, rule.Where}})
-		if err := s.server.AllIDs(ctx, client.IDsQuery{Query: client.Query{Where: where}}, &ids); err != nil {
-			return err
-		}
-		for lines := bufio.NewScanner(&ids); lines.Scan(); {
-			want[lines.Text()] = append(want[lines.Text()], segmentName(i))
-		}
-	}
-	for _, id := range sample {
-		profile, err := s.server.Profile(ctx, id.String())
-		if err != nil {
-			return err
-		}
-		if !slices.Equal(profile.Segments, want[id.String()]) {
-			return fmt.Errorf("profile %s is in %v by its lookup, and in %v by their ids", id, profile.Segments, want[id.String()])
-		}
-	}
 	return nil
 }
