@@ -59,6 +59,9 @@ func (b *bench) reportTargets(runs []*run) {
 	var rows [][]string
 	for i, r := range runs {
 		targets := r.figures.targets(r.profiles)
+		for t := 0; t < len(targets) && r.profiles < usualSize; t++ {
+			targets[t].bound = 0
+		}
 		if i > 0 {
 			targets = append(targets, scaling(runs[i-1], r)...)
 		}
