@@ -66,10 +66,13 @@ func Total(text string) bool {
 	return slices.Contains(totalWords, strings.ToLower(strings.TrimRight(text, " :：")))
 }
 
+// Fence is the line that ends a table which was copied out of Markdown.
+const Fence = "```"
+
 // Doubtful reports an id whose row an import might take for the header again, a total, a note or
 // the end of the file. An export puts it in quotes, which tells the import otherwise.
 func Doubtful(id string) bool {
 	const longestWord = 16
 	odd := func(r rune) bool { return r <= ' ' || r == '\ufeff' || r > unicode.MaxASCII && unicode.IsSpace(r) }
-	return id == "id" || strings.ContainsFunc(id, odd) || len(strings.TrimRight(id, ":：")) <= longestWord && Total(id)
+	return id == "id" || id == Fence || strings.ContainsFunc(id, odd) || len(strings.TrimRight(id, ":：")) <= longestWord && Total(id)
 }

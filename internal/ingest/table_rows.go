@@ -74,7 +74,7 @@ func (p *tableParser) skips(line int64, lastChunk bool) bool {
 	case blank(cells):
 	case p.repeatsHeader():
 		reason = "the header again"
-	case lastChunk && p.atLastRecord() && p.isFooter() && !p.couldBeRow():
+	case lastChunk && p.atLastRecord() && (p.isFence() || p.isFooter() && !p.couldBeRow()):
 		reason = "a total or a note"
 	default:
 		return false
@@ -112,6 +112,10 @@ func (p *tableParser) atLastRecord() bool {
 		}
 	}
 	return true
+}
+
+func (p *tableParser) isFence() bool {
+	return len(p.scan.cells) == 1 && string(p.scan.cells[0]) == cells.Fence
 }
 
 // isFooter spots a word for a total, in place of any id, with only numbers after it; or a sentence

@@ -18,7 +18,7 @@ import (
 
 // awkward are pieces of text that mean something to a spreadsheet, to CSV, to a list or to an import's guesses.
 var awkward = []string{
-	"1.2E+17", "1,2e17", "1E+5", "007", "7", "17850.0", "17,850", "0.5", "true", "2024-01-31", "NA", "null", "NULL", "NaN", `\N`, "Total", "合计",
+	"1.2E+17", "1,2e17", "1E+5", "007", "7", "17850.0", "17,850", "0.5", "true", "2024-01-31", "NA", "null", "NULL", "NaN", `\N`, "Total", "合计", "```",
 	"id", "ID", "text", "sep=;", "=1+1", `="007"`, "@", "+", "-", "＝", "'", "'x", `"`, " ", "\t", "\n", "\r", "\r\n", "\x01", "\x1a", "\u00a0", "\ufeff", "\ufffd",
 	",", ";", "|", ":", `\`, "[", "]", "{", "#", "x", "two words", "a note, with commas", "u1", "u2", "上海",
 }
@@ -106,7 +106,7 @@ func TestAwkwardTextImportsBackUnchanged(t *testing.T) {
 
 func TestRowsThatLookLikeNoneAreMarkedByQuotesAlone(t *testing.T) {
 	path, fields := filepath.Join(t.TempDir(), "export"), query.Fields{"n": {Type: query.Integer}}
-	for id, line := range map[string]string{"Total": `"Total",""`, "made by me": `"made by me",""`, "made, by me": `"made, by me",""`, "1.2E+17": "'1.2E+17,"} {
+	for id, line := range map[string]string{"```": "\"```\",\"\"", "Total": `"Total",""`, "made by me": `"made by me",""`, "made, by me": `"made, by me",""`, "1.2E+17": "'1.2E+17,"} {
 		batch := storage.NewBatch(fields)
 		batch.AppendRow(fields, query.ID{Text: "01"}, nil)
 		batch.AppendRow(fields, query.ID{Text: id}, nil)
