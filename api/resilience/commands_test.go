@@ -130,7 +130,9 @@ func TestRestoreKeepsTheErasedErased(t *testing.T) {
 
 	whole, err := os.ReadFile(file)
 	require.NoError(t, err)
-	for _, damaged := range [][]byte{[]byte("id,city\n"), whole[:len(whole)-4], append(append(bytes.Clone(whole[:len(whole)/2]), ^whole[len(whole)/2]), whole[len(whole)/2+1:]...)} {
+	overwritten := bytes.Clone(whole)
+	copy(overwritten[len(whole)/2:], bytes.Repeat([]byte("damage"), 50)) // One changed byte may unpack to the same data.
+	for _, damaged := range [][]byte{[]byte("id,city\n"), whole[:len(whole)-4], overwritten} {
 		require.NoError(t, os.WriteFile(file+".bad", damaged, 0o600))
 		assert.Contains(t, refusal(t, "restore", file+".bad", "--data", p.Data), "backup")
 	}

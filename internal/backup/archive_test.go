@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"bytes"
 	"compress/gzip"
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -42,5 +43,31 @@ func TestABadBackupChangesNothing(t *testing.T) {
 		left, err := os.ReadDir(folder)
 		require.NoError(t, err)
 		assert.Len(t, left, 1, "only the lock")
+	}
+}
+
+// Some changes of a byte give the same data, such as a copy from elsewhere in a run of zeros.
+func TestADamagedArchiveIsRefusedOrGivesTheSameData(t *testing.T) {
+	var content []byte
+	for page := range 12 {
+		content = append(fmt.Append(content, "page ", page*page), make([]byte, 4000)...)
+	}
+	source, names := t.TempDir(), []string{"state"}
+	require.NoError(t, os.WriteFile(filepath.Join(source, "state"), content, 0o600))
+	var archive bytes.Buffer
+	require.NoError(t, Pack(t.Context(), source, names, &archive))
+	unpack := func(damaged []byte) error {
+		require.NoError(t, os.RemoveAll(filepath.Join(source, "state")))
+		_, err := Unpack(t.Context(), bytes.NewReader(damaged), names, source)
+		return err
+	}
+	for at := range archive.Len() {
+		require.Error(t, unpack(archive.Bytes()[:at]), "cut to %d bytes", at)
+		damaged := bytes.Clone(archive.Bytes())
+		if damaged[at] ^= 0xff; unpack(damaged) == nil {
+			restored, err := os.ReadFile(filepath.Join(source, "state"))
+			require.NoError(t, err)
+			require.True(t, bytes.Equal(content, restored), "byte %d", at)
+		}
 	}
 }
