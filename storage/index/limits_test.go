@@ -58,6 +58,9 @@ func alternatingURLs(t *testing.T) storage.Engine {
 }
 
 func TestAPlanPastItsMemoryIsRefused(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a long sweep; run it without -short")
+	}
 	engine := alternatingURLs(t)
 	leaves := make(query.And, 1000)
 	for i := range leaves {

@@ -140,6 +140,9 @@ func TestEveryEncodingMatchesTheEvaluator(t *testing.T) {
 	for seed := range *seeds {
 		compareAll(t, x.Engine(nil), data, seed, 40, 120)
 	}
+	if testing.Short() {
+		return
+	}
 	t.Run("with superseded rows", func(t *testing.T) {
 		for seed := range *seeds {
 			gone, rest := without(x, newDice(seed, data), []int{600, 50_000, 3}[seed%3])
