@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -24,40 +25,33 @@ func (r *run) openStandard(ctx context.Context) (standardStage, error) {
 	return standardStage{opened, sync.OnceValues(func() (*peer.Roaring, error) { return peer.BuildRoaring(r.profiles, profiles.Stream) })}, err
 }
 
-// restart times a new server up to the index's first answer. It keeps no time unless it was prepared.
-func (s standardStage) restart(ctx context.Context, took *time.Duration, prepare func() (bool, error)) error {
-	s.close()
-	prepared, err := prepare()
+// restart times a new server, in place of the closed one, up to the index's first answer.
+func (s standardStage) restart(ctx context.Context) (time.Duration, error) {
+	start := time.Now()
+	restarted, err := s.serve(ctx, s.dir)
 	if err != nil {
-		return err
+		return 0, err
 	}
-	if !prepared {
-		took = new(time.Duration)
+	s.server = restarted
+	if _, err := s.server.awaitIndex(ctx); err != nil {
+		return 0, err
 	}
-	return timed(took, func() error {
-		restarted, err := s.serve(ctx, s.dir)
-		if err != nil {
-			return err
-		}
-		s.server = restarted
-		if _, err := s.server.awaitIndex(ctx); err != nil {
-			return err
-		}
-		_, _, err = s.index().Ask(ctx, workload.Campaign.Questions(s.seed+1, 1)[0], 0)
-		return err
-	})()
+	_, _, err = s.index().Ask(ctx, workload.Campaign.Questions(s.seed+1, 1)[0], 0)
+	return time.Since(start), err
 }
 
 // loading reports the load, and times a restart with the index on disk, as after a reboot, and in the page cache.
 func (s standardStage) loading(ctx context.Context) error {
-	err := inOrder(
-		func() error {
-			return s.restart(ctx, &s.figures.coldRestart, func() (bool, error) { return measure.Evict(s.indexDir()) })
-		},
-		func() error {
-			return s.restart(ctx, &s.figures.restart, func() (bool, error) { return true, measure.Cache(s.indexDir()) })
-		})
-	if err != nil {
+	s.close()
+	evicted, err := measure.Evict(s.indexDir())
+	if evicted {
+		s.figures.coldRestart, err = s.restart(ctx)
+		s.close()
+	}
+	if err = errors.Join(err, measure.Cache(s.indexDir())); err != nil {
+		return err
+	}
+	if s.figures.restart, err = s.restart(ctx); err != nil {
 		return err
 	}
 	took := s.loaded
