@@ -78,14 +78,14 @@ func (d *delivery) stage(ctx context.Context, staging string) error {
 		if err := d.stageStale(ctx, staging, staged); err != nil {
 			return err
 		}
-		switch now, err := d.exports.Revise(ctx, d.row.Dataset, d.row.Export); {
-		case err != nil:
+		now, err := d.exports.Revise(ctx, d.row.Dataset, d.row.Export)
+		if err != nil {
 			return err
-		case now == nil || now.Revision == d.export.Revision:
-			return d.writeManifest(staging, staged)
-		default:
-			d.export = now
 		}
+		if now == nil || now.Revision == d.export.Revision {
+			break
+		}
+		d.export = now
 	}
 	return d.writeManifest(staging, staged)
 }
